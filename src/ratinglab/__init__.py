@@ -1,0 +1,1 @@
+"""Fast, accurate rating prediction as an MLflow project."""

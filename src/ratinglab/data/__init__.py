@@ -1,0 +1,1 @@
+"""Files become one immutable `Ratings`; splits cut it."""

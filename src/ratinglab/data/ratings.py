@@ -1,0 +1,142 @@
+"""Ratings as integer codes with their id tables."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ratinglab.arrays import Array, chunks, sum_by
+from ratinglab.data.catalogue import Catalogue
+from ratinglab.data.ids import Ids
+
+NO_TIME = np.iinfo(np.int64).min  # a pair to score may lack its timestamp; a rating may not
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Users and items to score, as a model's codes. -1 is an id that the model does not know."""
+
+    user: Array  # int32
+    item: Array  # int32
+    timestamp: Array | None = None  # int64 seconds since 1970, UTC
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def take(self, rows: Array | slice) -> Self:
+        """These rows."""
+        timestamp = None if self.timestamp is None else self.timestamp[rows]
+        return replace(self, user=self.user[rows], item=self.item[rows], timestamp=timestamp)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Ratings(Pairs):
+    """One row per rated pair, in the file's order. The codes index `users` and `items`."""
+
+    rating: Array  # float32
+    users: Ids
+    items: Ids
+    catalogue: Catalogue | None = None
+    name: str = "ratings"
+    dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out, by reason
+
+    def __repr__(self) -> str:
+        shape = f"{len(self):,} ratings by {len(self.users):,} users of {len(self.items):,} items"
+        return f"{self.name}: {shape}"
+
+    def take(self, rows: Array | slice) -> Self:
+        """These rows, with the same id tables."""
+        return replace(super().take(rows), rating=self.rating[rows])
+
+    def compact(self) -> Self:
+        """The same rows, with id tables that hold only the ids in these rows."""
+        users, user = _compact(self.users, self.user, self.user_counts)
+        items, item = _compact(self.items, self.item, self.item_counts)
+        return replace(self, user=user, item=item, users=users, items=items)
+
+    @cached_property
+    def user_counts(self) -> Array:
+        """Ratings per user."""
+        return sum_by(self.user, len(self.users))
+
+    @cached_property
+    def item_counts(self) -> Array:
+        """Ratings per item."""
+        return sum_by(self.item, len(self.items))
+
+    @cached_property
+    def mean(self) -> float:
+        """The mean rating."""
+        return float(self.rating.mean(dtype=np.float64))
+
+    @cached_property
+    def deviation(self) -> float:
+        """The ratings' standard deviation (1 if all are equal): the unit of scale-free defaults."""
+        mean = np.float64(self.mean)
+        squares = sum(np.square(self.rating[rows] - mean).sum() for rows in chunks(len(self)))
+        return float(np.sqrt(squares / len(self))) or 1.0
+
+    @cached_property
+    def scale(self) -> tuple[float, float]:
+        """The lowest and the highest rating."""
+        return float(self.rating.min()), float(self.rating.max())
+
+    @cached_property
+    def facts(self) -> Catalogue:
+        """The catalogue's row for each item code; blank where there is none."""
+        return self.catalogue.of(self.items) if self.catalogue else Catalogue.blank(self.items)
+
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of the rows and their order, whatever file format they came from."""
+        digest = hashlib.sha256()
+        for ids in (self.users, self.items):
+            digest.update("\0".join(ids.text.to_pylist()).encode())
+        for column in (self.user, self.item, self.rating, self.timestamp):
+            if column is not None:
+                digest.update(np.ascontiguousarray(column).data)
+        return digest.hexdigest()[:16]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The columns `user`, `item`, `rating` and, if there is one, `timestamp`."""
+        columns = {
+            "user": self.users.decode(self.user),
+            "item": self.items.decode(self.item),
+            "rating": self.rating,
+        }
+        if self.timestamp is not None:
+            columns["timestamp"] = self.timestamp
+        return pa.table(columns).to_pandas()
+
+
+def concatenate(parts: Sequence[Ratings]) -> Ratings:
+    """The rows of all parts, under id tables that cover them all."""
+    users, user = _merge([(part.users, part.user) for part in parts])
+    items, item = _merge([(part.items, part.item) for part in parts])
+    times = [part.timestamp for part in parts if part.timestamp is not None]
+    return replace(
+        parts[0],
+        user=user,
+        item=item,
+        users=users,
+        items=items,
+        rating=np.concatenate([part.rating for part in parts]),
+        timestamp=np.concatenate(times) if len(times) == len(parts) else None,
+    )
+
+
+def _merge(columns: list[tuple[Ids, Array]]) -> tuple[Ids, Array]:
+    merged, _ = Ids.encode(pa.concat_arrays([ids.text for ids, _ in columns]).to_pandas())
+    return merged, np.concatenate([merged.find(ids)[codes] for ids, codes in columns])
+
+
+def _compact(ids: Ids, codes: Array, counts: Array) -> tuple[Ids, Array]:
+    if counts.all():
+        return ids, codes
+    new_code = np.cumsum(counts > 0, dtype=np.int32) - 1
+    return ids.take(np.flatnonzero(counts)), new_code[codes]

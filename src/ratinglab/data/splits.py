@@ -1,0 +1,151 @@
+"""Cutting ratings into a part to fit on and parts to score."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from ratinglab.arrays import Array, sum_by
+from ratinglab.data import caret
+from ratinglab.data.ratings import Ratings, concatenate
+from ratinglab.errors import RatinglabError
+
+SplitKind = Literal["random", "time", "users"]
+SHARE = 0.1  # of the rows, or of the users, that one cut holds out
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Ratings that are only ever scored."""
+
+    ratings: Ratings
+    revealed: Ratings | None = None  # other ratings of the same users, to fold them in with
+    too_few: int = 0  # drawn users who stayed in the rest, having no more than `given` ratings
+
+    def rows(self) -> list[Ratings]:
+        """Everything that this hold-out took from the data."""
+        return [self.ratings] if self.revealed is None else [self.ratings, self.revealed]
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """One kind of cut. Twice it gives the split; a third time, on `train`, the inner cut."""
+
+    kind: SplitKind = "random"
+    seed: int = 1
+    given: int = 20
+
+    def cut(self, ratings: Ratings) -> tuple[Ratings, Holdout]:
+        """The rest, which knows only its own ids, and the hold-out."""
+        rest, held = self.rows(ratings)
+        return ratings.take(rest).compact(), held
+
+    def rows(self, ratings: Ratings, among: Array | None = None) -> tuple[Array, Holdout]:
+        """Cut the rows numbered `among` (default: all). The rest comes as row numbers."""
+        among = np.arange(len(ratings), dtype=np.int32) if among is None else among
+        cut = {"random": self._random, "time": self._time, "users": self._users}[self.kind]
+        rest, held = cut(ratings, among)
+        if len(rest) < 2 or not len(held.ratings):
+            raise RatinglabError(f"{ratings.name}: {self._too_few(len(among))}")
+        return rest, held
+
+    def _too_few(self, rows: int) -> str:
+        need = {
+            "random": "a held-out rating needs its user and its item among the other ratings",
+            "time": "both the earlier and the later part need ratings",
+            "users": f"a held-out user needs more than given={self.given} ratings",
+        }
+        return f"too few ratings to split ({rows:,}, split={self.kind}): {need[self.kind]}"
+
+    def _random(self, ratings: Ratings, among: Array) -> tuple[Array, Holdout]:
+        drawn = caret.partition(ratings.rating[among], SHARE, self.seed)
+        rest, held = among[~drawn], among[drawn]
+        seen = np.ones(len(held), bool)
+        for codes, ids in ((ratings.user, ratings.users), (ratings.item, ratings.items)):
+            seen &= sum_by(codes[rest], len(ids))[codes[held]] > 0
+        return np.concatenate([rest, held[~seen]]), Holdout(ratings.take(held[seen]))
+
+    def _time(self, ratings: Ratings, among: Array) -> tuple[Array, Holdout]:
+        if ratings.timestamp is None:
+            raise RatinglabError(f"split=time needs timestamps, and {ratings.name} has none")
+        times = ratings.timestamp[among]
+        keep = len(among) - int(np.ceil(SHARE * len(among)))
+        first = np.partition(times, keep)[keep]
+        late = times > first
+        # Rows at the boundary's very time are drawn, since a file's order often follows the users.
+        tied = np.random.default_rng(self.seed).permutation(np.flatnonzero(times == first))
+        if len(tied) == len(among):
+            raise RatinglabError(f"split=time needs several times, and {ratings.name} has one")
+        late[tied[: len(among) - keep - late.sum()]] = True
+        return among[~late], Holdout(ratings.take(among[late]))
+
+    def _users(self, ratings: Ratings, among: Array) -> tuple[Array, Holdout]:
+        user = ratings.user[among]
+        counts = sum_by(user, len(ratings.users))
+        present = np.flatnonzero(counts)
+        random = np.random.default_rng([self.seed, len(present)])
+        drawn = random.permutation(present)[: int(np.ceil(SHARE * len(present)))]
+        is_held = np.zeros(len(counts), bool)
+        is_held[drawn] = counts[drawn] > self.given
+        held = random.permutation(among[is_held[user]])
+        shown = pd.Series(held).groupby(ratings.user[held]).cumcount().to_numpy() < self.given
+        scored, revealed = (ratings.take(np.sort(held[part])) for part in (~shown, shown))
+        return among[~is_held[user]], Holdout(scored, revealed, len(drawn) - int(is_held.sum()))
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """`train` to fit on, and named hold-outs to score."""
+
+    train: Ratings
+    holdouts: dict[str, Holdout]
+    cutter: Cutter
+
+    def digest(self) -> str:
+        """A fingerprint of which ratings are where."""
+        parts = [self.train, *(rows for held in self.holdouts.values() for rows in held.rows())]
+        return hashlib.sha256("".join(part.digest for part in parts).encode()).hexdigest()[:16]
+
+    def absorbing(self, *names: str) -> "Split":
+        """This split with the named hold-outs moved into `train`."""
+        moved = [rows for name in names for rows in self.holdouts[name].rows()]
+        left = {name: held for name, held in self.holdouts.items() if name not in names}
+        return replace(self, train=concatenate([self.train, *moved]).compact(), holdouts=left)
+
+
+def split(ratings: Ratings, cutter: Cutter, own: Ratings | None = None) -> Split:
+    """Cut off `validation`, unless the user brings their `own`, and then `test`."""
+    if own is None:
+        rest, validation = cutter.rows(ratings)
+    else:
+        shared = _also_in(ratings, own)
+        rest, validation = np.flatnonzero(~shared).astype(np.int32), Holdout(own)
+        if not len(rest):
+            raise RatinglabError(f"holdout {own.name} holds every pair of {ratings.name}")
+        if shared.any():
+            ratings = replace(ratings, dropped={**ratings.dropped, "holdout": int(shared.sum())})
+    rest, test = cutter.rows(ratings, rest)
+    return Split(ratings.take(rest).compact(), {"test": test, "validation": validation}, cutter)
+
+
+def folds(ratings: Ratings, count: int, seed: int) -> Iterator[Split]:
+    """`count` splits whose hold-outs, all named `cv`, cover each row once."""
+    if len(ratings) < 2 * count:
+        raise RatinglabError(f"{ratings.name}: too few ratings ({len(ratings)}) for folds={count}")
+    fold = np.resize(np.arange(count, dtype=np.int16), len(ratings))
+    np.random.default_rng(seed).shuffle(fold)
+    for number in range(count):
+        held = Holdout(ratings.take(fold == number))
+        yield Split(ratings.take(fold != number).compact(), {"cv": held}, Cutter("random", seed))
+
+
+def _also_in(ratings: Ratings, other: Ratings) -> Array:
+    user = ratings.users.find(other.users, loosely=True)[other.user].astype(np.int64)
+    item = ratings.items.find(other.items, loosely=True)[other.item]
+    pairs = (user * len(ratings.items) + item)[(user >= 0) & (item >= 0)]
+    own = pd.Series(ratings.user.astype(np.int64) * len(ratings.items) + ratings.item)
+    shared: Array = own.isin(pairs).to_numpy()
+    return shared

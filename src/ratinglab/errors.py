@@ -1,0 +1,28 @@
+"""The one exception that users are meant to see, and the memory check that raises it."""
+
+
+class RatinglabError(Exception):
+    """Bad input or a refused request. The command prints its message, without a traceback."""
+
+
+def free_memory() -> int:
+    """Bytes that this process can still take, under the machine's and its own limits."""
+    import psutil
+
+    free = int(psutil.virtual_memory().available)
+    process = psutil.Process()
+    if hasattr(process, "rlimit"):
+        cap = process.rlimit(psutil.RLIMIT_AS)[0]
+        if cap != psutil.RLIM_INFINITY:
+            free = min(free, cap - process.memory_info().vms)
+    return max(free, 0)
+
+
+def require_memory(needed: float, what: str, advice: str) -> None:
+    """Refuse work that cannot fit, before it starts."""
+    free = free_memory()
+    if needed > free:
+        raise RatinglabError(
+            f"{what} needs about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is "
+            f"free: {advice}"
+        )

@@ -1,0 +1,1 @@
+"""Scores and paired comparisons. Knows no particular model."""

@@ -1,0 +1,72 @@
+"""What a model is: typed settings with a `fit` method."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import pandas as pd
+
+from ratinglab.data.ratings import Ratings
+from ratinglab.keys import Keys, Space, key
+from ratinglab.predictors.base import Predictor
+
+MAX_TRIALS = 10_000
+
+# Called with the step, the number of steps and a way to get the predictor so far. It may raise.
+Watcher = Callable[[int, int, Callable[[], Predictor] | None], None]
+
+
+@dataclass
+class FitLog:
+    """What a fit reports beside its predictor. The run logs all of it."""
+
+    watcher: Watcher | None = None
+    curves: dict[str, list[float]] = field(default_factory=dict)  # a metric per step
+    metrics: dict[str, float] = field(default_factory=dict)
+    chosen: dict[str, object] = field(default_factory=dict)  # what the fit itself decided
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # logged as CSV, and plotted
+    texts: dict[str, str] = field(default_factory=dict)
+
+    def step(
+        self, step: int, steps: int, so_far: Callable[[], Predictor] | None = None, **values: float
+    ) -> None:
+        """Report step `step` of `steps`, counted from 1. With `so_far`, a search can prune."""
+        for name, value in values.items():
+            self.curves.setdefault(name, []).append(value)
+        if self.watcher:
+            self.watcher(step, steps, so_far)
+
+
+def trials_key(default: int) -> int:
+    """The key `trials`, for a model that searches by default."""
+    help = "Optuna trials on an inner cut of train; 0 is no search"
+    declared: int = key(default, help, ge=0, le=MAX_TRIALS)
+    return declared
+
+
+class Model(Keys):
+    """Subclass this, declare keys with `key`, and write `fit`. The docstring gives the formula."""
+
+    name: ClassVar[str]
+
+    seed: int = key(1, "Seed of the split, the search and the fit", ge=0, lt=2**32)
+    clip: bool = key(True, "Clip predictions to the range of the training ratings")
+    trials: int = trials_key(0)
+    threads: int = key(0, "Threads; 0 is all cores. The result is the same", ge=0, le=1024)
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__()
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+
+    @abstractmethod
+    def fit(self, train: Ratings, log: FitLog) -> Predictor:
+        """Fit on `train`, in which every user and item has a rating."""
+
+    def check(self, ratings: Ratings) -> None:
+        """Raise `RatinglabError` if these ratings lack something or are too large. Must be quick."""
+
+    def search_space(self) -> dict[str, Space]:
+        """The keys that a search may vary: the searchable ones that the user did not set."""
+        return {k: v for k, v in self.spaces().items() if k not in self.model_fields_set}

@@ -1,0 +1,1 @@
+"""The search, and where its work runs."""
