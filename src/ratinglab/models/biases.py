@@ -18,7 +18,9 @@ from ratinglab.predictors.terms import Periods, Terms
 _BINS = 40
 
 
-class _Effects(Model):
+class Effects(Model):
+    """A model that starts from movie and user effects."""
+
     shrinkage: float = key(
         0.0,
         "Ratings' worth of pull towards 0 on each effect; without a search 0, the plain means",
@@ -28,7 +30,7 @@ class _Effects(Model):
     )
 
 
-class Biases(_Effects):
+class Biases(Effects):
     """Movie and user effects.
 
     prediction = mu + b_i + b_u
@@ -46,7 +48,7 @@ class Biases(_Effects):
         return terms
 
 
-class TimeBias(_Effects):
+class TimeBias(Effects):
     """Movie, user and month effects.
 
     prediction = mu + b_i + b_u + b_t, with b_i and b_u as in `biases`

@@ -4,19 +4,22 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ratinglab.arrays import Array
 from ratinglab.report.style import BLUE, GREY, ORANGE, panels
+
+_MAX_TERMS = 40  # in the coefficient plot
+_LABELS = 14  # in a plot of profiles
 
 
 def draws(table: pd.DataFrame) -> Figure:
     """The chance of each rating, as counted and as simulated."""
     figure, (axes,) = panels()
-    width = 0.8 * np.diff(table["rating"]).min() if len(table) > 1 else 0.8
-    axes.bar(table["rating"], table["share"], width, label="Counted in train")
+    rating_bars(axes, table["rating"], table["share"], "Counted in train")
     axes.plot(table["rating"], table["monte_carlo_share"], "o", color=ORANGE, label="Monte Carlo")
-    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-    axes.set(title="The chance of drawing each rating", xlabel="Rating", ylabel="Share")
+    axes.set(title="The chance of drawing each rating")
     axes.legend()
     return figure
 
@@ -36,11 +39,11 @@ def effects(table: pd.DataFrame) -> Figure:
 def month_effects(table: pd.DataFrame) -> Figure:
     """Each month's effect over time."""
     figure, (axes,) = panels()
-    years = 1970 + table["month"].to_numpy("datetime64[M]").astype(np.int64) / 12
     area = 4 + 60 * table["ratings"] / table["ratings"].max()
     axes.axhline(0, color=GREY, linewidth=0.8)
-    axes.scatter(years, table["effect"], area, alpha=0.7, linewidths=0)
+    axes.scatter(as_years(table["month"]), table["effect"], area, alpha=0.7, linewidths=0)
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.locator_params("x", integer=True)
     axes.set(
         title="Month effects (larger dots have more ratings)",
         xlabel="Year of rating",
@@ -49,6 +52,102 @@ def month_effects(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def coefficients(table: pd.DataFrame) -> Figure:
+    """Each coefficient but the intercept, with its plain and its clustered interval."""
+    terms = table.iloc[1:] if len(table) > 1 else table
+    terms = terms.nlargest(_MAX_TERMS, "ratings").sort_index()
+    if terms["term"].str.contains("genre=").any():  # decades have an order of their own
+        terms = terms.sort_values("estimate", ascending=False)
+    figure, (axes,) = panels(height=1.7 + 0.22 * len(terms))
+    rows = np.arange(len(terms))
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    clustered = terms["clustered_ci_low"], terms["clustered_ci_high"]
+    axes.hlines(rows, terms["ci_low"], terms["ci_high"], ORANGE, linewidth=6, label="Plain")
+    axes.hlines(rows, *clustered, BLUE, linewidth=1.3, label="Clustered by user")
+    axes.plot(terms["estimate"], rows, "o", color=BLUE, markersize=3.5)
+    axes.set_yticks(rows, [_term_label(term) for term in terms["term"]])
+    axes.set(
+        title="Coefficients, with 95% confidence intervals",
+        xlabel="Effect on the rating",
+        ylim=(len(terms) - 0.4, -0.6),
+    )
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def singular_values(table: pd.DataFrame) -> Figure:
+    """Singular values by rank; of a long run, the first 35 as well."""
+    parts = [table, table.head(35)] if len(table) > 50 else [table]
+    figure, all_axes = panels(len(parts))
+    for axes, part in zip(all_axes, parts, strict=True):
+        axes.plot(part["rank"], part["singular_value"], "o", markersize=3)
+        axes.locator_params("x", integer=True)
+        axes.set(title=f"The first {len(part)} singular values", xlabel="Rank")
+        axes.set(ylabel="Singular value", ylim=(0, None))
+    return figure
+
+
+def user_profiles(table: pd.DataFrame) -> Figure:
+    """The most active users on the first two factors."""
+    return _profiles(table, f"Profiles of the {len(table)} most active users")[0]
+
+
+def item_profiles(table: pd.DataFrame) -> Figure:
+    """The most rated items on the first two factors, with the outermost named."""
+    figure, axes, points = _profiles(table, f"Profiles of the {len(table)} most rated items")
+    names = table["title"].where(table["title"] != "", table["item"]).to_numpy()
+    place = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-30)
+    named: list[int] = []
+    for n in np.argsort(-np.square(place - place.mean(axis=0)).sum(axis=1)):
+        if len(named) < _LABELS and (np.abs(place[named] - place[n]) > [0.55, 0.04]).any(1).all():
+            named.append(n)
+            side = "right" if place[n, 0] > 0.7 else "left" if place[n, 0] < 0.3 else "center"
+            text = shorten(names[n])
+            axes.annotate(text, points[n], (0, 4), textcoords="offset points", ha=side, size=7.5)
+    axes.plot(*points[named].T, "o", color=ORANGE, markersize=4)
+    return figure
+
+
+def rating_bars(axes: Axes, ratings: pd.Series, shares: pd.Series, label: str = "") -> None:
+    """A bar for each rating's share."""
+    width = 0.8 * np.diff(ratings).min() if len(ratings) > 1 else 0.8
+    axes.bar(ratings, shares, width, label=label)
+    if len(ratings) <= 12:
+        axes.set_xticks(ratings, [f"{rating:.3g}" for rating in ratings])
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.set(xlabel="Rating", ylabel="Share")
+
+
+def as_years(months: pd.Series) -> Array:
+    """Months such as `1995-07` as years such as 1995.5."""
+    years: Array = 1970 + months.to_numpy("datetime64[M]").astype(np.int64) / 12
+    return years
+
+
+def shorten(text: str) -> str:
+    """Text that is short enough for a label."""
+    return text if len(text) <= 32 else f"{text[:31]}…"
+
+
+def _term_label(term: str) -> str:
+    kind, _, level = term.partition("=")
+    labels = {"decade": f"Released in the {level}s", "rated": "Rated in 2000 or later"}
+    return labels.get(kind, shorten(level or term))
+
+
+def _profiles(table: pd.DataFrame, title: str) -> tuple[Figure, Axes, Array]:
+    figure, (axes,) = panels(height=4.8)
+    second, label = ("factor_2", "Factor 2") if "factor_2" in table else ("ratings", "Ratings")
+    points = table[["factor_1", second]].to_numpy(np.float64)
+    axes.scatter(points[:, 0], points[:, 1], 14, alpha=0.45, linewidths=0)
+    axes.margins(0.06)
+    axes.set(title=title, xlabel="Factor 1", ylabel=label)
+    return figure, axes, points
+
+
 PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {
-    plot.__name__: plot for plot in (draws, effects, month_effects)
-}
+    plot.__name__: plot
+    for plot in (
+        draws, effects, month_effects, coefficients, singular_values, user_profiles, item_profiles
+    )
+}  # fmt: skip

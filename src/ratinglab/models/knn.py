@@ -1,0 +1,181 @@
+"""Surprise's four k-NN estimators, by user or by item, run by Surprise or by our kernel."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from ratinglab.arrays import Array, sum_by
+from ratinglab.data.ratings import Ratings
+from ratinglab.errors import RatinglabError, free_memory, require_memory
+from ratinglab.keys import Between, Space, key
+from ratinglab.models import surprise_data
+from ratinglab.models.base import FitLog, Model
+from ratinglab.predictors.fold_in import Ridge
+from ratinglab.predictors.lists import Lists
+from ratinglab.predictors.neighbours import Neighbours
+from ratinglab.predictors.stars import Stars
+from ratinglab.predictors.terms import Terms
+
+_ESTIMATORS = {
+    "basic": "KNNBasic",
+    "means": "KNNWithMeans",
+    "zscore": "KNNWithZScore",
+    "baseline": "KNNBaseline",
+}
+_MATRICES = {"msd": 3, "cosine": 5, "pearson": 7, "pearson_baseline": 5}  # that Surprise holds
+_SWEEPS, _USER_SHRINKAGE, _ITEM_SHRINKAGE = 10, 15.0, 10.0  # Surprise's baselines
+_SLOW = 1.5e8  # steps, of about 50 ns each, from which `auto` leaves Surprise
+_NATIVE_BYTES_PER_RATING = 60
+
+
+class _Knn(Model):
+    by_user: ClassVar[bool]
+
+    variant: Literal["basic", "means", "zscore", "baseline"] = key(
+        "baseline", "How the neighbours' ratings are standardised"
+    )
+    similarity: Literal["msd", "cosine", "pearson", "pearson_baseline"] = key(
+        "pearson_baseline", "The similarity, as Surprise defines it"
+    )
+    k: int = key(
+        40, "The most neighbours that vote", search=Between(10, 200, log=True), ge=1, le=10**9
+    )
+    min_k: int = key(1, "With fewer neighbours than this, none votes", ge=1, le=10**9)
+    min_support: int = key(
+        1,
+        "With fewer ratings in common than this, the similarity is 0",
+        search=Between(1, 20, log=True),
+        ge=1,
+        le=10**9,
+    )
+    shrinkage: float = key(
+        100.0,
+        "Scales pearson_baseline by (n - 1) / (n - 1 + shrinkage), with n ratings in common",
+        search=Between(10.0, 2000.0, log=True),
+        ge=0,
+        le=1e9,
+    )
+    engine: Literal["auto", "surprise", "native"] = key(
+        "auto", "Who computes; auto is Surprise while that is quick and small. Same predictions"
+    )
+
+    def search_space(self) -> dict[str, Space]:
+        space = super().search_space()
+        if self.similarity != "pearson_baseline":
+            space.pop("shrinkage", None)
+        return space
+
+    def check(self, ratings: Ratings) -> None:
+        if self.min_k > self.k and "k" in self.model_fields_set:
+            raise RatinglabError(f"min_k={self.min_k} is above k={self.k}: nobody would vote")
+        if self.engine == "surprise":
+            what = f"{self.name} with engine=surprise"
+            require_memory(self._surprise_bytes(ratings), what, "use engine=native")
+        require_memory(_NATIVE_BYTES_PER_RATING * len(ratings), self.name, "use mf")
+
+    def fit(self, train: Ratings, log: FitLog) -> Neighbours:
+        self.check(train)
+        log.chosen["engine"] = engine = self._engine(train)
+        stars = Stars.of(*train.scale)
+        starred = stars.from_ratings(train.rating)
+        if self.by_user:
+            rated = Lists.group(train.item, len(train.items), train.user, starred)
+        else:
+            rated = Lists.group(train.user, len(train.users), train.item, starred)
+        sweeps = _SWEEPS if "baseline" in self.variant + self.similarity else 0
+        fitted = Neighbours(
+            self.by_user,
+            self.variant,
+            self.similarity,
+            self.k,
+            self.min_k,
+            self.min_support,
+            self.shrinkage,
+            stars,
+            rated,
+            _baseline(train, starred, sweeps),
+        )
+        fitted.session.threads = self.threads
+        if engine == "surprise":
+            fitted.session.scorer = self._fit_surprise(train, starred)
+        return fitted
+
+    def _engine(self, train: Ratings) -> str:
+        if self.engine != "auto":
+            return self.engine
+        x_counts, y_counts = self._counts(train)
+        steps = np.square(y_counts, dtype=np.float64).sum() + len(x_counts) ** 2 + 50 * len(train)
+        small = steps < _SLOW and self._surprise_bytes(train) <= free_memory() / 4
+        return "surprise" if small else "native"
+
+    def _counts(self, ratings: Ratings) -> tuple[Array, Array]:
+        counts = ratings.user_counts, ratings.item_counts
+        return counts if self.by_user else counts[::-1]
+
+    def _surprise_bytes(self, ratings: Ratings) -> int:
+        matrices = 8 * _MATRICES[self.similarity] * len(self._counts(ratings)[0]) ** 2
+        return matrices + surprise_data.BYTES_PER_RATING * len(ratings)
+
+    def _fit_surprise(self, train: Ratings, stars: Array) -> surprise_data.Scorer:
+        import surprise
+
+        options = {
+            "name": self.similarity,
+            "user_based": self.by_user,
+            "min_support": self.min_support,
+            "shrinkage": self.shrinkage,
+        }
+        estimator = getattr(surprise, _ESTIMATORS[self.variant])
+        algorithm = estimator(self.k, self.min_k, sim_options=options, verbose=False)
+        try:
+            return surprise_data.Scorer(algorithm.fit(surprise_data.trainset(train, stars)))
+        except ZeroDivisionError:
+            raise RatinglabError(
+                f"Surprise's {self.similarity} divides by zero on {train.name}: use engine=native"
+            ) from None
+
+
+class KnnUser(_Knn):
+    """Nearest neighbours among users.
+
+    prediction = c_u + s_u * sum(sim(u, v) * (r_vi - c_v) / s_v) / sum(sim(u, v))
+
+    The sums run over the k users v most like u who rated the item, if sim(u, v) > 0. The centre c
+    is 0 (basic), the user's mean (means, zscore) or mu + b_u + b_i (baseline). The spread s is
+    the user's standard deviation (zscore) or 1. Without neighbours the prediction is c_u, or mu
+    (basic). A scale unlike 1-5 is mapped onto 1-5 and back.
+    """
+
+    name = "knn_user"
+    by_user = True
+
+
+class KnnItem(_Knn):
+    """Nearest neighbours among items.
+
+    prediction = c_i + s_i * sum(sim(i, j) * (r_uj - c_j) / s_j) / sum(sim(i, j))
+
+    The sums run over the k items j most like i that the user rated, if sim(i, j) > 0. The centre
+    c and the spread s are as in `knn_user`, with items in the place of users.
+    """
+
+    name = "knn_item"
+    by_user = False
+
+
+def _baseline(train: Ratings, stars: Array, sweeps: int) -> Terms:
+    """Surprise's baselines: item and user effects, each fitted in turn to the other's rest."""
+    from ratinglab.kernels.neighbours import sum_across
+
+    mean = float(stars.mean(dtype=np.float64))
+    users, items = train.user_counts, train.item_counts
+    by_user = sum_by(train.user, len(users), stars) - mean * users
+    by_item = sum_by(train.item, len(items), stars) - mean * items
+    user_effect, item_effect = np.zeros(len(users)), np.zeros(len(items))
+    for _ in range(sweeps):
+        taken = sum_across(train.item, len(items), train.user, user_effect)
+        item_effect = (by_item - taken) / (items + _ITEM_SHRINKAGE)
+        taken = sum_across(train.user, len(users), train.item, item_effect)
+        user_effect = (by_user - taken) / (users + _USER_SHRINKAGE)
+    new_users = Ridge(np.zeros(1), np.full((1, 1), _USER_SHRINKAGE))
+    return Terms(mean, user_effect, item_effect, new_users=new_users)

@@ -1,0 +1,146 @@
+"""Least squares on rows that fall into a few cells, without a design row per rating."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratinglab.arrays import CHUNK, Array, chunks, sum_by
+from ratinglab.data.ratings import Ratings
+from ratinglab.errors import RatinglabError
+from ratinglab.models.base import FitLog
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Ratings in one cell share a row of the design. Those in cell `count` are left out."""
+
+    train: Ratings
+    cell: Array  # of each rating
+    count: int
+    sizes: Array
+    means: Array
+
+    @classmethod
+    def of(cls, train: Ratings, cell: Array, count: int) -> "Cells":
+        """Count and average each cell's ratings."""
+        sizes, sums = sum_by(cell, count + 1), sum_by(cell, count + 1, train.rating)
+        return cls(train, cell, count, sizes[:-1], (sums / np.maximum(sizes, 1))[:-1])
+
+    @property
+    def mean(self) -> float:
+        """The mean of the ratings that are not left out."""
+        return float(np.average(self.means, weights=self.sizes))
+
+
+def regress(cells: Cells, terms: pd.DataFrame, log: FitLog) -> pd.Series:
+    """The coefficients of an intercept and of `terms`, which has a row per cell.
+
+    Logs what OLS on the ratings themselves would report. A term that earlier ones determine is
+    dropped, as in R, and has the coefficient 0.
+    """
+    design = terms.astype(np.float64)
+    design.insert(0, INTERCEPT, 1.0)
+    asked = design.columns
+    design = design.loc[:, _independent(design.to_numpy()[cells.sizes > 0])]
+    if cells.sizes.sum() <= design.shape[1]:
+        raise RatinglabError(
+            f"{cells.train.name}: too few ratings ({cells.sizes.sum()}) "
+            f"for {design.shape[1]} coefficients"
+        )
+    with warnings.catch_warnings(action="ignore"):  # of diagnostics that the summary leaves out
+        result = _least_squares(cells, design)
+        table = _coefficients(result, cells, design)
+        summary = str(result.summary(yname="rating", title="OLS Regression Results", slim=True))
+        f = {"f_statistic": result.fvalue, "f_p_value": result.f_pvalue}
+        metrics = {"r2": result.rsquared, "adjusted_r2": result.rsquared_adj, **f}
+    metrics |= {"residual_sd": np.sqrt(result.scale), "residual_df": result.df_resid}
+    log.metrics |= {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
+    log.metrics["rows_left_out"] = len(cells.train) - int(cells.sizes.sum())
+    log.tables["coefficients"] = table
+    clustered = table.set_index("term").filter(regex="estimate|clustered").rename_axis(None)
+    log.texts["summary"] = (
+        f"{summary}\n\nResidual standard error: {np.sqrt(result.scale):.4g} on "
+        f"{result.df_resid:.0f} degrees of freedom\n\nWith errors clustered by user:\n"
+        f"{clustered.rename(columns=lambda c: c.removeprefix('clustered_')).round(4).to_string()}\n"
+    )
+    if dropped := list(asked.difference(design.columns)):
+        log.texts["summary"] += f"\nConstant, or determined by other terms: {', '.join(dropped)}\n"
+    return pd.Series(result.params, design.columns).reindex(asked, fill_value=0.0)
+
+
+def _independent(design: Array) -> Array:
+    """Whether each column adds to those before it."""
+    gram = design.T @ design
+    kept, floor = np.zeros(len(gram), bool), 1e-9 * gram.diagonal()
+    for n in range(len(gram)):
+        if gram[n, n] > floor[n]:
+            kept[n] = True
+            gram[n:, n:] -= np.outer(gram[n:, n], gram[n, n:] / gram[n, n])
+    return kept
+
+
+def _least_squares(cells: Cells, design: pd.DataFrame) -> Any:
+    from statsmodels.regression.linear_model import WLS, RegressionResults
+
+    squares, means = np.zeros(cells.count + 1), np.append(cells.means, 0)
+    for rows in chunks(len(cells.cell)):
+        cell = cells.cell[rows]
+        squares += sum_by(cell, len(means), np.square(cells.train.rating[rows] - means.take(cell)))
+    # Two points, a standard deviation either side of a cell's mean and each with half its weight,
+    # have the same sums of squares as the cell's ratings. Only the row count is left to restore.
+    used = np.flatnonzero(cells.sizes)
+    twice, side = np.repeat(used, 2), np.tile([-1, 1], len(used))
+    points = means[twice] + side * np.sqrt(squares[twice] / cells.sizes[twice])
+    exog = design.iloc[twice].reset_index(drop=True)
+    model = WLS(points, exog, weights=cells.sizes[twice] / 2, hasconst=True)
+    model.nobs = float(cells.sizes.sum())
+    model.df_resid = model.nobs - design.shape[1]
+    found = model.fit()
+    results = type("Results", (RegressionResults,), {"nobs": model.nobs})  # read-only otherwise
+    return results(model, found.params.to_numpy(), model.normalized_cov_params)
+
+
+def _coefficients(result: Any, cells: Cells, design: pd.DataFrame) -> pd.DataFrame:
+    from scipy.special import stdtr, stdtrit
+
+    estimate = result.params
+    table = {"term": design.columns, "ratings": (cells.sizes @ design.to_numpy()).astype(np.int64)}
+    table["estimate"] = estimate
+    errors = {
+        "": (result.bse, result.df_resid),
+        "clustered_": _clustered_errors(result, cells, design.to_numpy()),
+    }
+    for prefix, (error, freedom) in errors.items():
+        margin = stdtrit(freedom, 0.975) * error
+        columns = {
+            "std_error": error,
+            "t": estimate / error,
+            "p_value": 2 * stdtr(freedom, -np.abs(estimate / error)),
+            "ci_low": estimate - margin,
+            "ci_high": estimate + margin,
+        }
+        table |= {prefix + name: values for name, values in columns.items()}
+    return pd.DataFrame(table)
+
+
+def _clustered_errors(result: Any, cells: Cells, design: Array) -> tuple[Array, int]:
+    """Sandwich errors with a cluster per user and statsmodels' correction, and their freedom."""
+    from scipy.sparse import coo_array
+
+    train, users = cells.train, len(cells.train.users)
+    design = np.ascontiguousarray(np.pad(design, ((0, 1), (0, 0))))  # left-out rows add nothing
+    fitted = design @ result.params
+    scores, present = np.zeros((users, design.shape[1])), np.zeros(users, bool)
+    for rows in chunks(len(train), max(CHUNK, 4 * users)):
+        user, cell = train.user[rows], cells.cell[rows]
+        residual = train.rating[rows] - fitted.take(cell)
+        scores += coo_array((residual, (user, cell)), shape=(users, len(design))) @ design
+        present[user[cell < cells.count]] = True
+    clusters, bread = present.sum(), result.normalized_cov_params
+    correction = clusters / (clusters - 1) * (result.nobs - 1) / result.df_resid
+    return np.sqrt(correction * np.diag(bread @ (scores.T @ scores) @ bread)), int(clusters) - 1

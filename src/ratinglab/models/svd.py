@@ -1,0 +1,135 @@
+"""Surprise's factorizations, fitted by Surprise and kept as a sum of terms."""
+
+from itertools import count
+from typing import Any, Literal
+
+import numpy as np
+
+from ratinglab.data.matrix import as_matrix
+from ratinglab.data.ratings import Ratings
+from ratinglab.errors import RatinglabError, require_memory
+from ratinglab.keys import Between, Space, key
+from ratinglab.models import surprise_data
+from ratinglab.models.base import FitLog, Model, trials_key
+from ratinglab.predictors.fold_in import Ridge
+from ratinglab.predictors.stars import Stars
+from ratinglab.predictors.terms import Terms
+
+_NOISE = 0.8  # what such a model leaves of the ratings' standard deviation, for folding in
+
+# Where Surprise's defaults and our search ranges differ from those of `svd`.
+_DEFAULTS: dict[str, dict[str, float]] = {
+    "svdpp": {"factors": 20, "learning_rate": 0.007},
+    "nmf": {"factors": 15, "epochs": 50, "regularization": 0.06},
+}
+_SPACES: dict[str, dict[str, Space]] = {
+    # An epoch of SVD++ costs the squares of the users' counts, so its trials stay small.
+    "svdpp": {"factors": Between(4, 20, log=True), "epochs": Between(5, 20)},
+    "nmf": {"factors": Between(5, 60, log=True), "epochs": Between(30, 100, step=2)},
+}
+
+
+class Svd(Model):
+    """Surprise's SVD, SVD++ or NMF, fitted by Surprise.
+
+    svd:    prediction = mu + b_u + b_i + q_i . p_u
+    svdpp:  prediction = mu + b_u + b_i + q_i . (p_u + sum(y_j) / sqrt(n_u)), over the user's items
+    nmf:    prediction = q_i . p_u, with no negative factor; mu if an id is unknown
+
+    Without a search, the settings are Surprise's defaults for the algorithm. A scale unlike 1-5
+    is mapped onto 1-5 and back.
+    """
+
+    name = "svd"
+
+    algorithm: Literal["svd", "svdpp", "nmf"] = key(
+        "svd", "Surprise's algorithm; svdpp takes about 100 times as long as svd"
+    )
+    factors: int = key(
+        100,
+        "Factors; without a search 100 (svd), 20 (svdpp) or 15 (nmf)",
+        search=Between(20, 160, log=True),
+        ge=1,
+        le=10_000,
+    )
+    epochs: int = key(
+        20,
+        "Passes over the ratings; without a search 20, or 50 (nmf)",
+        search=Between(20, 50),
+        ge=1,
+        le=100_000,
+    )
+    learning_rate: float = key(
+        0.005,
+        "SGD's step, which nmf lacks; without a search 0.005 (svd) or 0.007 (svdpp)",
+        search=Between(0.004, 0.03, log=True),
+        gt=0,
+        le=10,
+    )
+    regularization: float = key(
+        0.02,
+        "L2 penalty; without a search 0.02, or 0.06 (nmf)",
+        search=Between(0.02, 0.25, log=True),
+        ge=0,
+        le=1000,
+    )
+    trials: int = trials_key(20)
+
+    def model_post_init(self, context: Any) -> None:
+        for name, value in _DEFAULTS.get(self.algorithm, {}).items():
+            if name not in self.model_fields_set:
+                vars(self)[name] = value  # still unset, so still open to a search
+
+    def search_space(self) -> dict[str, Space]:
+        space, own = super().search_space(), _SPACES.get(self.algorithm, {})
+        if self.algorithm == "nmf":
+            space.pop("learning_rate", None)
+        return {name: own.get(name, usual) for name, usual in space.items()}
+
+    def check(self, ratings: Ratings) -> None:
+        factors = 32 * self.factors * (len(ratings.users) + len(ratings.items))
+        needed = surprise_data.BYTES_PER_RATING * len(ratings) + factors
+        require_memory(needed, f"svd, in Surprise, with factors={self.factors}", "use mf")
+
+    def fit(self, train: Ratings, log: FitLog) -> Terms:
+        self.check(train)
+        stars = Stars.of(*train.scale)
+        data = surprise_data.trainset(train, stars.from_ratings(train.rating))
+        epochs = count(1)
+        surprise_data.on_each_pass(data, lambda: log.step(next(epochs), self.epochs))
+        fitted = self._algorithm().fit(data)
+        if not all(np.abs(part).max() < 1e6 for part in (fitted.pu, fitted.qi)):
+            raise RatinglabError(f"svd diverged at learning_rate={self.learning_rate:g}: lower it")
+        return self._as_terms(fitted, train, stars)
+
+    def _algorithm(self) -> Any:
+        import surprise
+
+        shared = {"n_factors": self.factors, "n_epochs": self.epochs, "random_state": self.seed}
+        if self.algorithm == "nmf":
+            return surprise.NMF(reg_pu=self.regularization, reg_qi=self.regularization, **shared)
+        sgd = {"lr_all": self.learning_rate, "reg_all": self.regularization, **shared}
+        if self.algorithm == "svdpp":
+            return surprise.SVDpp(cache_ratings=True, **sgd)
+        return surprise.SVD(**sgd)
+
+    def _as_terms(self, fitted: Any, train: Ratings, stars: Stars) -> Terms:
+        users, items = surprise_data.inner_ids(train.user), surprise_data.inner_ids(train.item)
+        mean, of_users, of_items = fitted.trainset.global_mean, fitted.pu[users], fitted.qi[items]
+        if self.algorithm == "svdpp":
+            rated = as_matrix(train, np.ones(len(train)))
+            of_users += rated @ fitted.yj[items] / np.sqrt(train.user_counts)[:, None]
+        if self.algorithm == "nmf":
+            # One more factor takes the mean back out wherever both ids are known.
+            of_users = np.column_stack([of_users, np.ones(len(users))])
+            of_items = np.column_stack([of_items, np.full(len(items), -mean)])
+        user_effect, item_effect = stars.unit * fitted.bu[users], stars.unit * fitted.bi[items]
+        user_factors = stars.unit * of_users
+        return Terms(
+            float(stars.to_ratings(mean)),
+            user_effect,
+            item_effect,
+            user_factors.astype(np.float32),
+            of_items.astype(np.float32),
+            new_users=Ridge.like(user_effect, user_factors, _NOISE * train.deviation),
+        )
