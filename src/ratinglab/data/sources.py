@@ -1,58 +1,152 @@
-"""Names and paths become `Ratings`."""
+"""The ways in: names, paths and frames become ratings, pairs or one person's own ratings."""
 
-import io
-import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from ratinglab.data.catalogue import Catalogue
+from ratinglab.arrays import Array, chunks
+from ratinglab.data import download, files, movies
+from ratinglab.data.collect import collect
+from ratinglab.data.columns import OWN, PAIRS, RATINGS, Columns
 from ratinglab.data.ids import Ids
-from ratinglab.data.ratings import Ratings
+from ratinglab.data.ratings import NO_TIME, Ratings
+from ratinglab.data.tables import Table, open_table
+from ratinglab.data.values import as_text, check, find_day_first
 from ratinglab.errors import RatinglabError
 
-_LAYOUTS = {
-    "ratings.parquet": "movies.parquet",
-    "ratings.csv": "movies.csv",
-    "ratings.dat": "movies.dat",
-    "u.data": "u.item",
-}
+Source = str | Path | pd.DataFrame
+
+NAMES = ("sample", *download.MD5)
 
 
-def load_ratings(source: Any, *, columns: str = "", items: Any = "") -> Ratings:
-    """The sample, or a zip or folder in a MovieLens layout."""
-    path = Path(__file__).with_name("sample") if source == "sample" else Path(source)
-    root: Any = next(zipfile.Path(path).iterdir()) if path.suffix == ".zip" else path
-    name = next((name for name in _LAYOUTS if (root / name).exists()), None)
-    if name is None:
-        raise RatinglabError(f"{source} holds no ratings file")
-    rows, movies = _frame(root / name), _frame(root / _LAYOUTS[name]).fillna("")
-    (users, user), (rated, item) = Ids.encode(rows.iloc[:, 0]), Ids.encode(rows.iloc[:, 1])
-    ids, codes = Ids.encode(movies.iloc[:, 0])
-    movies = movies.iloc[np.unique(codes, return_index=True)[1]]
-    title, genres = movies.iloc[:, 1], movies.iloc[:, 2]
-    year = title.str.extract(r".*\((\d{4})\)")[0].fillna("0").astype(np.int16).to_numpy()
-    genres = genres.where(np.full(len(genres), name != "u.data"), "")
-    return Ratings(
-        user,
-        item,
-        rows.iloc[:, 3].astype(np.int64).to_numpy(copy=True),
-        rating=rows.iloc[:, 2].astype(np.float32).to_numpy(copy=True),
-        users=users,
-        items=rated,
-        catalogue=Catalogue(ids, title.to_numpy(object), genres.to_numpy(object), year),
-        name=path.stem,
-    )
+def load_ratings(source: Source, *, columns: str = "", items: Source = "") -> Ratings:
+    """The ratings in a named data set, zip, folder, file or frame, with what is known of the items.
+
+    `columns` is like `user=reviewer,item=2,timestamp=none`. `items` is a movies file or frame.
+    """
+    wanted = Columns.parse(RATINGS, columns)
+    listing = None if isinstance(items, str) and not items else _locate(items, is_movies=True)
+    found = _locate(source)
+    table = open_table(found, wanted)
+    ratings = _ratings(table, source)
+    if (rating := ratings.scale[0]) == ratings.scale[1]:
+        cause = (
+            "too few ratings (1)" if len(ratings) == 1 else f"all ratings are equal ({rating:g})"
+        )
+        raise RatinglabError(f"{table.label}: {cause}, so there is nothing to learn")
+    catalogue = ratings.catalogue
+    if listing is not None:
+        catalogue = movies.from_items(listing, ratings.items)
+    elif not isinstance(found, pd.DataFrame) and not (catalogue and catalogue.title.any()):
+        catalogue = movies.from_beside(found, ratings.items) or catalogue
+    return replace(ratings, catalogue=catalogue or movies.from_ids(ratings.items))
 
 
-def _frame(file: Any) -> pd.DataFrame:
-    data = file.read_bytes()
-    if file.suffix == ".parquet":
-        return pd.read_parquet(io.BytesIO(data))
-    if file.suffix == ".csv":
-        return pd.read_csv(io.BytesIO(data))
-    data = data.replace(b"|" if file.suffix == ".item" else b"::", b"\t")
-    options = {"header": None, "quoting": 3, "dtype": str, "encoding_errors": "replace"}
-    return pd.read_csv(io.BytesIO(data), sep="\t", **options)
+def read_holdout(source: Source, *, columns: str = "") -> Ratings:
+    """Ratings that are only scored: they have no catalogue, and may all be equal."""
+    table = open_table(_locate(source), Columns.parse(RATINGS, columns))
+    return replace(_ratings(table, source), catalogue=None)
+
+
+def read_pairs(
+    source: str | Path, *, columns: str = "", batch_rows: int = 1_000_000
+) -> Iterator[pd.DataFrame]:
+    """The pairs to score, in the file's order, in frames of at most `batch_rows` rows.
+
+    The columns are `user`, `item` and, where the file has them, `timestamp` (Int64 seconds),
+    `genres` ("" if unknown) and `year` (0 if unknown).
+    """
+    table = open_table(_locate(source), Columns.parse(PAIRS, columns))
+    day_first, count = find_day_first(table), 0
+    for batch in table.batches():
+        rows = check(batch, day_first)
+        frame = pd.DataFrame({role: _as_given(ids) for role, ids in rows.ids.items()})
+        if rows.timestamp is not None:
+            frame["timestamp"] = pd.arrays.IntegerArray(rows.timestamp, rows.timestamp == NO_TIME)
+        for role, convert in (("genres", movies.genres), ("year", movies.years)):
+            if role in batch.values:
+                frame[role] = convert(as_text(batch.values[role].filter(rows.kept)))
+        count += len(frame)
+        for part in chunks(len(frame), batch_rows):
+            yield frame.iloc[part].reset_index(drop=True)
+    if not count:
+        raise RatinglabError(f"{table.label} has no pairs")
+
+
+def read_own_ratings(source: Source, *, columns: str = "") -> pd.DataFrame:
+    """One person's ratings, as the columns `item` (an id or a title, as text) and `rating`."""
+    table = open_table(_locate(source), Columns.parse(OWN, columns))
+    parts, users = [], set()
+    for batch in table.batches():
+        values = dict(batch.values)
+        if "user" in values:
+            users |= set(as_text(values.pop("user").unique())) - {""}
+        if len(users) > 1:
+            first, second = sorted(users)[:2]
+            raise RatinglabError(
+                f"{table.label} has ratings by several users, such as {first!r} and {second!r}: "
+                "it should hold one person's"
+            )
+        if "title" in values:
+            item = as_text(values["item"])
+            values["item"] = pa.array(item.mask(item == "", as_text(values["title"])), pa.string())
+        rows = check(replace(batch, values=values))
+        ids, codes = Ids.encode(_as_given(rows.ids["item"]))
+        parts.append(pd.DataFrame({"item": ids.decode(codes).to_pandas(), "rating": rows.rating}))
+    if not sum(map(len, parts)):
+        raise RatinglabError(f"{table.label} has no ratings")
+    return pd.concat(parts).drop_duplicates("item", keep="last", ignore_index=True)
+
+
+def _locate(source: Source, *, is_movies: bool = False) -> files.File | pd.DataFrame:
+    if isinstance(source, pd.DataFrame):
+        return source
+    if source in NAMES:
+        source = (
+            Path(__file__).with_name("sample")
+            if source == "sample"
+            else download.fetch(str(source))
+        )
+    elif isinstance(source, str) and not {"/", "."} & set(source) and not Path(source).exists():
+        raise RatinglabError(f"{source!r} is no file, folder or data name ({', '.join(NAMES)})")
+    return files.find_table(source, movies=is_movies)
+
+
+def _ratings(table: Table, source: Source) -> Ratings:
+    name = "frame" if isinstance(source, pd.DataFrame) else Path(source).absolute().name
+    ratings = collect(table, name.removesuffix(".zip"))
+    if "rating" not in table.columns.asked and (sign := _sign_of_swap(ratings)):
+        raise RatinglabError(
+            f"{table.label}: the columns look swapped, as {sign}. Name them, as in "
+            f"columns=user=1,item=2,rating=3; column {table.positions['rating'] + 1} was taken for the rating"
+        )
+    return ratings
+
+
+def _sign_of_swap(ratings: Ratings) -> str:
+    low, high = ratings.scale
+    if low >= 1e8:
+        return f"ratings such as {low:.0f} look like timestamps"
+    others = {"user ids": ratings.users.text[:102], "item ids": ratings.items.text[:102]}
+    if ratings.timestamp is not None and ratings.timestamp.max() <= 10:
+        others["timestamps"] = pa.array(np.unique(ratings.timestamp)[:102]).cast(pa.string())
+    for role, distinct in others.items():
+        text = distinct.to_pandas().str.replace(",", ".")
+        if not 1 < len(text) <= 101 or not text.str.fullmatch(r"[0-9](\.[0-9]+)?|10").all():
+            continue
+        if _are_whole(ratings.rating) and (high > 100 or text.str.contains(".", regex=False).any()):
+            return f"the {role} look like ratings, and the ratings run up to {high:.0f}"
+    return ""
+
+
+def _are_whole(numbers: Array) -> bool:
+    return all((numbers[rows] % 1 == 0).all() for rows in chunks(len(numbers)))
+
+
+def _as_given(ids: pa.DictionaryArray) -> pd.Series:
+    values = ids.dictionary_decode()
+    return as_text(values) if pa.types.is_string(values.type) else values.to_pandas()
