@@ -41,7 +41,7 @@ class Neighbours(Predictor):
 
     by_user: bool
     variant: str
-    similarity: str
+    measure: str  # of similarity
     k: int
     min_k: int
     min_support: int
@@ -85,6 +85,14 @@ class Neighbours(Predictor):
         vars(folded)["_index"] = self._index  # shared, so that each newcomer is quick
         return folded
 
+    def similarity(self, item: int) -> Array:
+        from ratinglab.kernels.neighbours import similarity_rows
+
+        by_user, by_item = self._turn(self._index.side.own, self._index.others)
+        row = np.zeros((1, len(by_item)))
+        similarity_rows(np.array([item], np.int32), by_item.arrays, by_user.arrays, self._rule, row)
+        return row.ravel()
+
     def _turn(self, of_users: T, of_items: T) -> tuple[T, T]:
         return (of_users, of_items) if self.by_user else (of_items, of_users)
 
@@ -123,7 +131,7 @@ class Neighbours(Predictor):
     def _compared(self, lists: Lists, owner_effect: Array, member_effect: Array) -> Lists:
         """The values that the similarity compares."""
         values = lists.values.astype(np.float64)
-        if self.similarity == "pearson_baseline":
+        if self.measure == "pearson_baseline":
             values -= np.repeat(self.baseline.mean + owner_effect, lists.counts)
             values -= member_effect[lists.members]
         return replace(lists, values=values)
@@ -144,9 +152,9 @@ class Neighbours(Predictor):
         return centre, spread
 
     @property
-    def _measure(self) -> tuple[int, int, float]:
-        support = max(self.min_support, 2 if self.similarity == "pearson_baseline" else 1)
-        return SIMILARITIES.index(self.similarity), support, float(self.shrinkage)
+    def _rule(self) -> tuple[int, int, float]:
+        support = max(self.min_support, 2 if self.measure == "pearson_baseline" else 1)
+        return SIMILARITIES.index(self.measure), support, float(self.shrinkage)
 
     def _votes(self, xs: Array, begins: Array, ends: Array, ys: Array) -> Array:
         """The vote for each `xs[j]` with each of `ys[begins[j] : ends[j]]`, in turn."""
@@ -161,7 +169,7 @@ class Neighbours(Predictor):
 
         def work(part: slice) -> None:
             asked, out = (begins[part], ends[part], ys), votes[places[part.start] :]
-            estimate(xs[part], asked, *lists, self._measure, vote, asking is index.side, out)
+            estimate(xs[part], asked, *lists, self._rule, vote, asking is index.side, out)
 
         voters = np.append(0, np.cumsum(3 * pool.counts[ys] + 30))
         self._share(work, asking.steps[xs] + voters[ends] - voters[begins])
@@ -182,7 +190,7 @@ class Neighbours(Predictor):
 
             def work(part: slice, rated: Array = rated, rows: Array = rows) -> None:
                 lists = side.own.arrays, index.others.arrays
-                similarity_rows(rated[part], *lists, self._measure, rows[part])
+                similarity_rows(rated[part], *lists, self._rule, rows[part])
 
             self._share(work, side.steps[rated])
             vote = self.k, self.min_k, side.centre[rated], side.spread[rated]
