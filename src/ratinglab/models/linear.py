@@ -78,7 +78,7 @@ class LinearGenres(_Linear):
             if (blank := ~design.any(axis=1)).any():
                 design[_NO_GENRE] = design.get(_NO_GENRE, 0.0) + blank
             reference = self._reference(cells.sizes @ design, log)
-            weights = _centred(regress(cells, design.drop(columns=reference), log), design, cells)
+            weights = _centred(regress(cells, design, log, reference), design, cells)
             mean = cells.mean
         return _as_terms(mean, (design @ weights).to_numpy()[of_item], weights)
 
@@ -112,7 +112,7 @@ class LinearEra(_Linear):
         design = pd.DataFrame(np.eye(len(decades)).repeat(2, axis=0), columns=names)
         late = pd.DataFrame({_LATE: np.arange(count) % 2})
         reference = self._reference(cells.sizes @ design, log)
-        found = regress(cells, late.join(design.drop(columns=reference)), log)
+        found = regress(cells, late.join(design), log, reference)
         weights = _centred(found, design, cells)
         eras = found[_LATE] * (np.arange(2) - np.average(late[_LATE], weights=cells.sizes))
         periods = Periods(np.array([_YEAR_2000]), eras)
@@ -121,7 +121,7 @@ class LinearEra(_Linear):
 
 def _centred(coefficients: pd.Series, levels: pd.DataFrame, cells: Cells) -> pd.Series:
     """Each level's distance from the mean, so that an unseen one is not the reference."""
-    weights = coefficients.reindex(levels.columns, fill_value=0.0)
+    weights = coefficients[levels.columns]
     return weights - np.average(levels @ weights, weights=cells.sizes)
 
 

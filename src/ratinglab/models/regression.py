@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from ratinglab.arrays import CHUNK, Array, chunks, sum_by
 from ratinglab.data.ratings import Ratings
@@ -37,38 +38,37 @@ class Cells:
         return float(np.average(self.means, weights=self.sizes))
 
 
-def regress(cells: Cells, terms: pd.DataFrame, log: FitLog) -> pd.Series:
+def regress(cells: Cells, terms: pd.DataFrame, log: FitLog, reference: str = "") -> pd.Series:
     """The coefficients of an intercept and of `terms`, which has a row per cell.
 
-    Logs what OLS on the ratings themselves would report. A term that earlier ones determine is
-    dropped, as in R, and has the coefficient 0.
+    Logs what OLS on the ratings themselves would report. The `reference` term is dropped, and
+    so, as in R, is a term that earlier ones determine. Both have the coefficient 0.
     """
     design = terms.astype(np.float64)
     design.insert(0, INTERCEPT, 1.0)
     asked = design.columns
+    design = design.loc[:, asked != reference]
     design = design.loc[:, _independent(design.to_numpy()[cells.sizes > 0])]
     if cells.sizes.sum() <= design.shape[1]:
         raise RatinglabError(
             f"{cells.train.name}: too few ratings ({cells.sizes.sum()}) "
             f"for {design.shape[1]} coefficients"
         )
-    with warnings.catch_warnings(action="ignore"):  # of diagnostics that the summary leaves out
+    # The warnings are of diagnostics that the summary leaves out; BLAS threads only spin here.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1, "blas"):
         result = _least_squares(cells, design)
         table = _coefficients(result, cells, design)
-        summary = str(result.summary(yname="rating", title="OLS Regression Results", slim=True))
+        if reference:
+            table["reference"] = reference
+        summary = _summary(result, table)
         f = {"f_statistic": result.fvalue, "f_p_value": result.f_pvalue}
         metrics = {"r2": result.rsquared, "adjusted_r2": result.rsquared_adj, **f}
     metrics |= {"residual_sd": np.sqrt(result.scale), "residual_df": result.df_resid}
     log.metrics |= {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
     log.metrics["rows_left_out"] = len(cells.train) - int(cells.sizes.sum())
     log.tables["coefficients"] = table
-    clustered = table.set_index("term").filter(regex="estimate|clustered").rename_axis(None)
-    log.texts["summary"] = (
-        f"{summary}\n\nResidual standard error: {np.sqrt(result.scale):.4g} on "
-        f"{result.df_resid:.0f} degrees of freedom\n\nWith errors clustered by user:\n"
-        f"{clustered.rename(columns=lambda c: c.removeprefix('clustered_')).round(4).to_string()}\n"
-    )
-    if dropped := list(asked.difference(design.columns)):
+    log.texts["summary"] = summary
+    if dropped := list(asked.difference([*design.columns, reference])):
         log.texts["summary"] += f"\nConstant, or determined by other terms: {', '.join(dropped)}\n"
     return pd.Series(result.params, design.columns).reindex(asked, fill_value=0.0)
 
@@ -103,6 +103,19 @@ def _least_squares(cells: Cells, design: pd.DataFrame) -> Any:
     found = model.fit()
     results = type("Results", (RegressionResults,), {"nobs": model.nobs})  # read-only otherwise
     return results(model, found.params.to_numpy(), model.normalized_cov_params)
+
+
+def _summary(result: Any, table: pd.DataFrame) -> str:
+    # Its figures are those of OLS on the ratings. The full form would test the stand-in points.
+    plain = str(result.summary(yname="rating", slim=True)).replace("WLS", "OLS", 2)
+    clustered = table.set_index("term").filter(regex="estimate|clustered").rename_axis(None)
+    clustered.columns = clustered.columns.str.removeprefix("clustered_")
+    against = f"Reference level: {table['reference'][0]}\n" if "reference" in table else ""
+    return (
+        f"{plain}\n\n{against}Residual standard error: {np.sqrt(result.scale):.4g} on "
+        f"{result.df_resid:.0f} degrees of freedom\n\nWith errors clustered by user:\n"
+        f"{clustered.to_string(float_format='{:.4g}'.format)}\n"
+    )
 
 
 def _coefficients(result: Any, cells: Cells, design: pd.DataFrame) -> pd.DataFrame:
@@ -143,4 +156,5 @@ def _clustered_errors(result: Any, cells: Cells, design: Array) -> tuple[Array, 
         present[user[cell < cells.count]] = True
     clusters, bread = present.sum(), result.normalized_cov_params
     correction = clusters / (clusters - 1) * (result.nobs - 1) / result.df_resid
-    return np.sqrt(correction * np.diag(bread @ (scores.T @ scores) @ bread)), int(clusters) - 1
+    variance = np.diag(bread @ (scores.T @ scores) @ bread).clip(min=0)
+    return np.sqrt(correction * variance), int(clusters) - 1

@@ -49,7 +49,7 @@ class TruncatedSvd(Effects):
         effects, residual = fit_effects(train, self.shrinkage)
         matrix = as_matrix(train, residual)
         del residual
-        values, vectors = spectrum(matrix, self.rank, self.seed)
+        values, vectors = spectrum(matrix, self.rank, self.seed, self.threads)
         root = np.sqrt(values)
         if len(train.users) >= len(train.items):
             users, items = matrix @ (vectors / root), vectors * root

@@ -66,9 +66,10 @@ def coefficients(table: pd.DataFrame) -> Figure:
     axes.hlines(rows, *clustered, BLUE, linewidth=1.3, label="Clustered by user")
     axes.plot(terms["estimate"], rows, "o", color=BLUE, markersize=3.5)
     axes.set_yticks(rows, [_term_label(term) for term in terms["term"]])
+    against = f" (reference: {_term_label(table['reference'][0])})" if "reference" in table else ""
     axes.set(
         title="Coefficients, with 95% confidence intervals",
-        xlabel="Effect on the rating",
+        xlabel=f"Effect on the rating{against}",
         ylim=(len(terms) - 0.4, -0.6),
     )
     figure.legend(loc="outside lower center", ncols=2)
@@ -83,7 +84,7 @@ def singular_values(table: pd.DataFrame) -> Figure:
         axes.plot(part["rank"], part["singular_value"], "o", markersize=3)
         axes.locator_params("x", integer=True)
         axes.set(title=f"The first {len(part)} singular values", xlabel="Rank")
-        axes.set(ylabel="Singular value", ylim=(0, None))
+        axes.set(ylabel="Singular value", ylim=(0, 1.05 * part["singular_value"].max()))
     return figure
 
 

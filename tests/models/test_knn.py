@@ -1,0 +1,153 @@
+import pickle
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+import surprise
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ratinglab import errors
+from ratinglab.data.splits import Cutter
+from ratinglab.errors import RatinglabError
+from ratinglab.models import knn
+from ratinglab.models.knn import KnnItem, KnnUser
+from ratinglab.predictors import neighbours
+from ratinglab.predictors.neighbours import SIMILARITIES
+from tests.studies import all_pairs, codes, fit, rescaled, rmse, shuffled, surprise_predicts
+from tests.synthetic import make_ratings
+
+ESTIMATORS = {
+    "basic": surprise.KNNBasic,
+    "means": surprise.KNNWithMeans,
+    "zscore": surprise.KNNWithZScore,
+    "baseline": surprise.KNNBaseline,
+}
+BOTH = pytest.mark.parametrize("model", [KnnUser, KnnItem])
+
+
+def assert_as_surprise(model, train):
+    options = model.model_dump(include={"min_support", "shrinkage"})
+    options |= {"name": model.similarity, "user_based": model.by_user}
+    algorithm = ESTIMATORS[model.variant](model.k, model.min_k, options, verbose=False)
+    expected = surprise_predicts(algorithm, train, all_pairs(train))
+    assert fit(model, train)[0].predict(all_pairs(train)) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("model", "variant", "similarity"), list(product([KnnUser, KnnItem], ESTIMATORS, SIMILARITIES))
+)
+def test_both_engines_equal_surprise_ties_included(model, variant, similarity):
+    train = shuffled(make_ratings(50, 40, density=0.3))
+    for engine in ("native", "surprise"):
+        assert_as_surprise(model(variant=variant, similarity=similarity, k=4, engine=engine), train)
+
+
+@given(
+    model=st.sampled_from([KnnUser, KnnItem]),
+    variant=st.sampled_from(list(ESTIMATORS)),
+    similarity=st.sampled_from(SIMILARITIES),
+    k=st.integers(3, 30),
+    min_k=st.integers(1, 3),
+    min_support=st.integers(1, 4),
+    shrinkage=st.floats(1, 200),
+    density=st.sampled_from([0.04, 0.1, 0.6]),
+)
+def test_the_kernel_equals_surprise_at_any_settings(model, density, **keys):
+    assert_as_surprise(model(engine="native", **keys), shuffled(make_ratings(70, 50, density)))
+
+
+@pytest.mark.parametrize(("model", "expected"), [(KnnUser, 0.9007), (KnnItem, 0.8768)])
+def test_the_defaults_score_as_surprise_does_on_the_sample(sample_split, model, expected):
+    train, held = sample_split.train, sample_split.holdouts["validation"].ratings
+    found = rmse(fit(model(engine="native"), train)[0], train, held, clip=True)
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
+@BOTH
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+def test_what_is_saved_of_a_surprise_fit_predicts_the_same_on_any_scale(model, similarity):
+    train = make_ratings(50, 40, density=0.2)
+    train = replace(train, rating=np.random.default_rng(0).integers(0, 11, len(train)).astype("f4"))
+    live, _ = fit(model(engine="surprise", similarity=similarity, variant="zscore", k=3), train)
+    saved, pairs = replace(live), all_pairs(train)  # only the fields that storage writes
+    assert live.session.scorer and not saved.session.scorer
+    assert saved.predict(pairs) == pytest.approx(live.predict(pairs), abs=1e-9)
+    assert np.array_equal(pickle.loads(pickle.dumps(live)).predict(pairs), live.predict(pairs))
+
+
+@BOTH
+def test_another_scale_is_mapped_onto_stars_and_back(model):
+    train = make_ratings()
+    plain, wide = (fit(model(engine="native"), data)[0] for data in (train, rescaled(train, 20)))
+    assert wide.predict(train) == pytest.approx(20 * plain.predict(train))
+    assert wide.fold_in(rescaled(train, 20)).predict(train) == pytest.approx(
+        20 * plain.fold_in(train).predict(train)
+    )
+
+
+@BOTH
+@pytest.mark.parametrize("variant", ESTIMATORS)
+def test_grids_equal_pairs_for_one_user_and_for_many(model, variant):
+    train = make_ratings(60, 90, density=0.2)
+    fitted, _ = fit(model(variant=variant, k=5, engine="native"), train)
+    users, items = codes(train)
+    for scorer in (fitted, fitted.fold_in(train.take(train.user > 2))):
+        expected = scorer.predict(all_pairs(train)).reshape(len(users), -1)
+        for rows in (slice(None), slice(7, 8), slice(0, 3), slice(0, 1), slice(0, 0)):
+            grid = scorer.predict_grid(users[rows], items)
+            assert grid == pytest.approx(expected[rows], abs=1e-5)
+
+
+@BOTH
+def test_threads_and_parts_change_nothing(model, monkeypatch):
+    train = make_ratings()
+    expected = fit(model(engine="native", threads=1), train)[0].predict(train)
+    monkeypatch.setattr(neighbours, "_PART", 2000)
+    assert np.array_equal(fit(model(engine="native", threads=3), train)[0].predict(train), expected)
+
+
+@BOTH
+@pytest.mark.parametrize("variant", ESTIMATORS)
+def test_a_folded_in_user_is_scored_as_if_trained_on(model, variant):
+    train = make_ratings(40, 30)
+    fitted, _ = fit(model(variant=variant, k=5, engine="native"), train)
+    pairs = all_pairs(train)
+    unrated = ~np.isin(pairs.user * 100 + pairs.item, train.user * 100 + train.item)
+    pairs = pairs.take(unrated)  # where a user's twin has no vote
+    assert fitted.fold_in(train).predict(pairs) == pytest.approx(fitted.predict(pairs), abs=1e-6)
+
+
+@BOTH
+def test_held_out_users_are_scored_well(model):
+    train, held = Cutter("users", given=15).cut(make_ratings(300, 60))
+    folded = fit(model(engine="native"), train)[0].fold_in(held.revealed)
+    assert np.std(folded.predict(held.ratings) - held.ratings.rating) < 0.8 * train.deviation
+
+
+def test_item_similarities_are_surprises_from_either_side():
+    train = make_ratings()
+    expected = fit(KnnItem(engine="surprise"), train)[0].session.scorer.algorithm
+    inner = [expected.trainset.to_inner_iid(item) for item in range(len(train.items))]
+    for model in (KnnUser, KnnItem):
+        found = fit(model(engine="native"), train)[0].similarity(7)
+        assert found == pytest.approx(expected.sim[inner[7], inner])
+
+
+def test_auto_takes_surprise_only_while_it_is_quick_and_small(sample_split, monkeypatch):
+    def engine(train):
+        return fit(KnnUser(), train)[1].chosen["engine"]
+
+    monkeypatch.setattr(knn, "free_memory", lambda: 16e9)
+    assert engine(sample_split.train) == KnnItem()._engine(sample_split.train) == "surprise"
+    assert engine(make_ratings(5000, 20)) == "native"
+    monkeypatch.setattr(knn, "free_memory", lambda: 1e6)
+    assert engine(make_ratings()) == "native"
+
+
+def test_a_forced_surprise_that_cannot_fit_is_refused(sample, monkeypatch):
+    monkeypatch.setattr(errors, "free_memory", lambda: 1e9)
+    KnnItem().check(sample)
+    with pytest.raises(RatinglabError, match="use engine=native"):
+        KnnItem(engine="surprise").check(sample)
