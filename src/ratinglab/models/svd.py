@@ -15,7 +15,9 @@ from ratinglab.predictors.fold_in import Ridge
 from ratinglab.predictors.stars import Stars
 from ratinglab.predictors.terms import Terms
 
-_NOISE = 0.8  # what such a model leaves of the ratings' standard deviation, for folding in
+# The noise assumed in folding in, as a share of the ratings' standard deviation. It is low for SGD,
+# whose fitted users vary less than real ones, and so make too tight a prior.
+_NOISE = {"svd": 0.6, "svdpp": 0.6, "nmf": 0.9}
 
 # Where Surprise's defaults and our search ranges differ from those of `svd`.
 _DEFAULTS: dict[str, dict[str, float]] = {
@@ -124,12 +126,12 @@ class Svd(Model):
             of_users = np.column_stack([of_users, np.ones(len(users))])
             of_items = np.column_stack([of_items, np.full(len(items), -mean)])
         user_effect, item_effect = stars.unit * fitted.bu[users], stars.unit * fitted.bi[items]
-        user_factors = stars.unit * of_users
+        user_factors, noise = stars.unit * of_users, _NOISE[self.algorithm] * train.deviation
         return Terms(
             float(stars.to_ratings(mean)),
             user_effect,
             item_effect,
             user_factors.astype(np.float32),
             of_items.astype(np.float32),
-            new_users=Ridge.like(user_effect, user_factors, _NOISE * train.deviation),
+            new_users=Ridge.like(user_effect, user_factors, noise),
         )
