@@ -12,7 +12,7 @@ from ratinglab.data.ids import Ids
 from ratinglab.data.movies import RowFacts
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.tables import Batch, Table
-from ratinglab.data.values import Rows, check, find_day_first
+from ratinglab.data.values import Rows, check, survey_times
 from ratinglab.errors import RatinglabError, require_memory
 
 MOST_ROWS = 2**31 - 1  # rows are numbered in int32
@@ -23,14 +23,14 @@ _MERGE_FROM = 1 << 21  # ids of separate batches that may wait to be merged
 def collect(table: Table, name: str) -> Ratings:
     """The table's ratings, each pair once, with any titles and genres that its rows hold."""
     _require_room(table, table.rows, held=0)
-    day_first = find_day_first(table)
+    table, spelling = survey_times(table)
     users, items, facts = _Coder(), _Coder(), RowFacts()
     # A bytearray grows in place, whereas joining the batches at the end would double the memory.
     rating, timestamp = bytearray(), bytearray()
     count = empty = 0
 
     def checked(batch: Batch) -> tuple[Batch, Rows]:
-        return batch, check(batch, day_first)
+        return batch, check(batch, spelling)
 
     for batch, rows in table.map(checked):
         count, empty = count + len(rows.rating), empty + rows.empty

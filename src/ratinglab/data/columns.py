@@ -25,6 +25,7 @@ _USUAL = {
 }
 _ORDERS = {"dmy": True, "mdy": False}
 _GENERIC = re.compile(r"(v|x|c|col|column|field)?\d+")  # the names that R and pandas make up
+_TIME = re.compile(r"\d{6}|\d+[-/. ]+\w+[-/., ]+\d|[A-Z]\w+ \d")
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,7 @@ class Columns:
         plain = [_plain(name) for name in names]
         named = [n for n, name in enumerate(plain) if name not in ("", "unnamed")]
         if all(_GENERIC.fullmatch(plain[n]) for n in named):
-            usable = named or range(len(names))
-            order = [role for role in self._order([first[n] for n in usable]) if role not in found]
-            free = [n for n in usable if n not in found.values()]
-            guessed = zip(order, free, strict=False)
-            found |= {role: n for role, n in guessed if role in roles and role not in asked}
+            found |= self._by_order(named or range(len(names)), first, found)
         for role in [role for role in (*roles, "title") if role not in found.keys() | asked.keys()]:
             free_names = [name for n, name in enumerate(plain) if n not in found.values()]
             if name := next((name for name in self._usual(role) if name in free_names), None):
@@ -115,12 +112,23 @@ class Columns:
     def _usual(self, role: str) -> list[str]:
         return f"{_USUAL[role]} {self.kind.more_names.get(role, '')}".split()
 
+    def _by_order(
+        self, usable: Sequence[int], first: Sequence[str], found: dict[str, int]
+    ) -> dict[str, int]:
+        """The other roles, in the columns that are left."""
+        order = [role for role in self._order([first[n] for n in usable]) if role not in found]
+        free = [n for n in usable if n not in found.values()]
+        guessed = {role: n for role, n in zip(order, free, strict=False) if role not in self.asked}
+        if found and "timestamp" in guessed and not _TIME.match(first[guessed["timestamp"]]):
+            del guessed["timestamp"]  # in a file of another order, it may be anything
+        return guessed
+
     def _order(self, first: Sequence[str]) -> tuple[str, ...]:
         """The roles of columns that have no names."""
         if self.kind is MOVIES:
             dated = len(first) > 2 and re.fullmatch(r"\d{4}", first[2])
             return ("item", "title", "year", "genres") if dated else ("item", "title", "genres")
-        timed = len(first) == 3 and re.match(r"\d{6}|\d+[-/. ]+\w+[-/., ]+\d|[A-Z]\w+ \d", first[2])
+        timed = len(first) == 3 and _TIME.match(first[2])
         if self.kind is PAIRS and timed:
             return ("user", "item", "timestamp")
         if self.kind is OWN and (timed or len(first) < 3):

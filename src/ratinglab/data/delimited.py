@@ -53,7 +53,8 @@ class Block:
         if b'"' not in self.text:
             return True
         end = rf"\x{ord(self.separator[0]):02x}\n"
-        cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {end}][^{end}]*)?)'
+        barred = r"\n" * (self.separator in ("\t", "::"))  # these files get the closer look below
+        cell = rf'(?:"(?:[^"{barred}]|"")*"| *(?:[^" {end}][^{end}]*)?)'
         whole = pa.scalar(self.text, pa.large_binary())
         return bool(pc.match_substring_regex(whole, rf"^{cell}(?:[{end}]{cell})*$").as_py())
 
@@ -99,6 +100,9 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=padded, strict=True)
         try:
             for cells in reader:
+                spans = offset + reader.line_num > start + 1
+                if spans and separator in "\t" + _STAND_IN and separator in "".join(cells):
+                    raise csv.Error  # such files seldom quote: two stray quotes enclose whole rows
                 if cells:
                     yield start, cells
                 start = offset + reader.line_num

@@ -36,16 +36,15 @@ def detect(label: str, text: bytes, columns: Columns) -> Dialect:
         rows = Block(label, head, 1, separator, width=0).rows()
         return {n: [cell.strip() for cell in cells] for n, cells in rows if "".join(cells).strip()}
 
-    def merit(separator: str) -> tuple[bool, int]:
+    def merit(separator: str) -> tuple[bool, int, bool]:
         rows = list(splits[separator].values())
-        return _named_header(rows, columns) is not None, min(_width(rows), least)
+        rated = "rating" in columns.kind.required and any(any(_shape(row)) for row in rows)
+        return _named_header(rows, columns) is not None, min(_width(rows), least), rated
 
     # DuckDB tries neither "::" nor a space by itself. Of equals, the earliest wins.
     sniffed = _sniff(label, head)
     splits = {separator: split(separator) for separator in ("::", sniffed, *"\t;,| ")}
     separator = max(splits, key=merit)
-    if merit(separator) == (False, 1):
-        separator = sniffed
     lines, rows = list(splits[separator]), list(splits[separator].values())
     if not rows:
         raise RatinglabError(f"{label} is empty")

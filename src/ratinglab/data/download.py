@@ -27,6 +27,7 @@ def fetch(name: str) -> Path:
     """The archive in the cache. Pooch moves a download there only once it is whole and checked."""
     import pooch
     import requests
+    from tqdm import tqdm
 
     url = f"{(os.environ.get('RATINGLAB_MIRROR') or MIRROR).rstrip('/')}/{name}.zip"
     cache = Path(os.environ.get("RATINGLAB_CACHE") or pooch.os_cache("ratinglab")).expanduser()
@@ -34,9 +35,8 @@ def fetch(name: str) -> Path:
 
     def download(url: str, file: str, _: Any) -> None:
         print(f"Downloading {url} to {cache}", file=sys.stderr)
-        pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16, timeout=_TIMEOUT)(
-            url, file, None
-        )
+        with tqdm(total=1, unit="B", unit_scale=True, mininterval=0.5) as bar:
+            pooch.HTTPDownloader(bar, chunk_size=1 << 16, timeout=_TIMEOUT)(url, file, None)
         with zipfile.ZipFile(file) as archive:
             if known_hash is None and archive.testzip():
                 raise zipfile.BadZipFile

@@ -124,7 +124,10 @@ def _as_utf8(file: File) -> Iterator[bytes]:
             # The encoding shows only at the first accent, which may be far into the file.
             if decoder is None and (not chunk.isascii() or b"\0" in chunk):
                 decoder = codecs.getincrementaldecoder(_encoding(chunk, file))()
-            yield decoder.decode(chunk).replace("\ufeff", "").encode() if decoder else chunk
+            text = decoder.decode(chunk).replace("\ufeff", "").encode() if decoder else chunk
+            if b"\0" in text:
+                raise RatinglabError(f"{file} holds NUL bytes: it is damaged, or not text")
+            yield text
         if decoder:
             decoder.decode(b"", final=True)
 
@@ -133,12 +136,12 @@ def _encoding(chunk: bytes, file: File) -> str:
     from charset_normalizer import from_bytes
 
     candidates = ["utf_8", "cp1252"]
-    if b"\0" in chunk:
+    if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in chunk[:4]:
         chunk, candidates = chunk[: len(chunk) // 2 * 2], ["utf_16", "utf_16_le", "utf_16_be"]
     # Tables are not prose, so the threshold for messy text is off and any valid reading counts.
     matches = from_bytes(chunk, cp_isolation=candidates, threshold=100, preemptive_behaviour=False)
     best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if best is None or "\0" in str(best):
+    if best is None:
         raise RatinglabError(f"{file} is neither Parquet nor text in UTF-8, UTF-16 or Windows-1252")
     return best.encoding
 
@@ -164,6 +167,7 @@ def _choose(folder: File, source: Path, movies: bool) -> File:
     names, others = (_MOVIES, _RATINGS) if movies else (_RATINGS, _MOVIES)
     found = [entry for entry in entries if entry.is_file() and _is_called(entry, names)]
     found = found or [entry for entry in entries if not _is_called(entry, others + _NO_TABLES)]
+    found = entries if len(entries) == 1 else found
     if len(found) != 1:
         listed = ", ".join(entry.name for entry in found[:5]) + ", ..." * (len(found) > 5)
         held = f"several candidates ({listed}): pass the file itself" if found else "none"

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ratinglab.arrays import Array, chunks
+from ratinglab.arrays import CHUNK, chunks
 from ratinglab.data import download, files, movies
 from ratinglab.data.collect import collect
 from ratinglab.data.columns import OWN, PAIRS, RATINGS, Columns
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import NO_TIME, Ratings
 from ratinglab.data.tables import Table, open_table
-from ratinglab.data.values import as_text, check, find_day_first
+from ratinglab.data.times import Spelling
+from ratinglab.data.values import as_text, check, survey_times
 from ratinglab.errors import RatinglabError
 
 Source = str | Path | pd.DataFrame
@@ -61,9 +61,10 @@ def read_pairs(
     `genres` ("" if unknown) and `year` (0 if unknown).
     """
     table = open_table(_locate(source), Columns.parse(PAIRS, columns))
-    day_first, count = find_day_first(table), 0
+    table, spelling = survey_times(table)
+    count = 0
     for batch in table.batches():
-        rows = check(batch, day_first)
+        rows = check(batch, spelling)
         frame = pd.DataFrame({role: _as_given(ids) for role, ids in rows.ids.items()})
         if rows.timestamp is not None:
             frame["timestamp"] = pd.arrays.IntegerArray(rows.timestamp, rows.timestamp == NO_TIME)
@@ -94,7 +95,7 @@ def read_own_ratings(source: Source, *, columns: str = "") -> pd.DataFrame:
         if "title" in values:
             item = as_text(values["item"])
             values["item"] = pa.array(item.mask(item == "", as_text(values["title"])), pa.string())
-        rows = check(replace(batch, values=values))
+        rows = check(replace(batch, values=values), Spelling())
         ids, codes = Ids.encode(_as_given(rows.ids["item"]))
         parts.append(pd.DataFrame({"item": ids.decode(codes).to_pandas(), "rating": rows.rating}))
     if not sum(map(len, parts)):
@@ -121,30 +122,33 @@ def _ratings(table: Table, source: Source) -> Ratings:
     ratings = collect(table, name.removesuffix(".zip"))
     if "rating" not in table.columns.asked and (sign := _sign_of_swap(ratings)):
         raise RatinglabError(
-            f"{table.label}: the columns look swapped, as {sign}. Name them, as in "
-            f"columns=user=1,item=2,rating=3; column {table.positions['rating'] + 1} was taken for the rating"
+            f"{table.label}: the columns look swapped, as {sign}. Column "
+            f"{table.positions['rating'] + 1} was taken for the rating: name the right one with "
+            "columns=rating=NAME or columns=rating=POSITION"
         )
     return ratings
 
 
 def _sign_of_swap(ratings: Ratings) -> str:
+    """Why the ratings look like ids or times, and another column like ratings; else ""."""
     low, high = ratings.scale
     if low >= 1e8:
         return f"ratings such as {low:.0f} look like timestamps"
-    others = {"user ids": ratings.users.text[:102], "item ids": ratings.items.text[:102]}
-    if ratings.timestamp is not None and ratings.timestamp.max() <= 10:
-        others["timestamps"] = pa.array(np.unique(ratings.timestamp)[:102]).cast(pa.string())
+    levels = pd.unique(ratings.rating[:CHUNK])
+    if len(levels) <= 11 or (levels % 1).any():
+        return ""
+    others = {"user ids": ratings.users.text, "item ids": ratings.items.text}
+    if ratings.timestamp is not None:
+        others["timestamps"] = pa.array(pd.unique(ratings.timestamp[:CHUNK]))
+    # A scale of 0 to 100 for a handful of items is real, so a further sign is needed.
+    odd = high > 100 or ratings.dropped.get("repeated", 0) > len(ratings) / 10
     for role, distinct in others.items():
-        text = distinct.to_pandas().str.replace(",", ".")
-        if not 1 < len(text) <= 101 or not text.str.fullmatch(r"[0-9](\.[0-9]+)?|10").all():
-            continue
-        if _are_whole(ratings.rating) and (high > 100 or text.str.contains(".", regex=False).any()):
-            return f"the {role} look like ratings, and the ratings run up to {high:.0f}"
+        if 1 < len(distinct) <= 101:
+            text = as_text(distinct)
+            is_scale = text.str.fullmatch(r"[0-9]([.,][0-9]+)?|10").all()
+            if is_scale and (odd or role == "timestamps" or not text.str.isdecimal().all()):
+                return f"the {role} look like ratings, and the ratings run up to {high:.0f}"
     return ""
-
-
-def _are_whole(numbers: Array) -> bool:
-    return all((numbers[rows] % 1 == 0).all() for rows in chunks(len(numbers)))
 
 
 def _as_given(ids: pa.DictionaryArray) -> pd.Series:

@@ -1,6 +1,6 @@
 """A batch's cells become ids, ratings and seconds, or an error that names the line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ class Rows:
     empty: int  # rows left out for an empty rating
 
 
-def check(batch: Batch, day_first: bool | None = None) -> Rows:
+def check(batch: Batch, spelling: times.Spelling) -> Rows:
     """Convert a batch, leaving out empty rows and rows with an empty rating."""
     ids = {
         role: batch.values[role].dictionary_encode()
@@ -42,25 +42,30 @@ def check(batch: Batch, day_first: bool | None = None) -> Rows:
     for role, column in ids.items():
         batch.refuse(missing[role] & ~blank, role, "id is missing")
         _refuse_rounded(batch, role, column)
-    timestamp = _seconds(batch, kept, day_first) if "timestamp" in batch.values else None
+    timestamp = _seconds(batch, kept, spelling) if "timestamp" in batch.values else None
     if not kept.all():
         ids = {role: column.filter(kept) for role, column in ids.items()}
         rating, timestamp = rating[kept], None if timestamp is None else timestamp[kept]
     return Rows(ids, rating, timestamp, kept, int((~kept & ~blank).sum()))
 
 
-def find_day_first(table: Table) -> bool | None:
-    """Whether the day comes before the month. While dates are ambiguous, this reads on."""
-    if table.columns.day_first is not None or "timestamp" not in table.positions:
-        return table.columns.day_first
-    for batch in table.batches():
-        if not pa.types.is_string(batch.values["timestamp"].type):
-            break
-        values = as_text(batch.values["timestamp"].unique())
-        day_first = times.is_day_first(values)
-        if day_first is not None or times.AMBIGUOUS not in times.read_seconds(values[:1000]):
-            return day_first
-    return None
+def survey_times(table: Table) -> tuple[Table, times.Spelling]:
+    """How the times are spelled; the table loses a timestamp column that is empty throughout.
+
+    The first batch settles it, unless its times are all empty or all as ambiguous as 01/02/2020.
+    """
+    stated, filled = times.Spelling(table.columns.day_first), False
+    for batch in table.batches() if "timestamp" in table.positions else ():
+        values = batch.values["timestamp"].to_pandas()
+        seconds = times.read_seconds(values, stated)
+        if (seconds == NO_TIME).all():
+            continue
+        filled = True
+        if times.AMBIGUOUS not in seconds:
+            day_first = times.is_day_first(values) if stated.day_first is None else stated.day_first
+            return table, times.Spelling(day_first, counts=seconds.max() < 10**8)
+    untimed = {role: n for role, n in table.positions.items() if role != "timestamp"}
+    return table if filled else replace(table, positions=untimed), stated
 
 
 def as_text(values: pa.Array) -> pd.Series:
@@ -113,15 +118,15 @@ def _spelled_ratings(batch: Batch) -> Array:
         batch.refuse(grouped[codes], "rating", "{} is ambiguous: save it without thousands marks")
     text = text.str.replace(",", ".")
     number = text.str.fullmatch(_NUMBER)
-    batch.refuse(
-        ~(number | text.isin(times.EMPTY)).to_numpy()[codes], "rating", "{} is not a number"
-    )
+    bad = ~(number | text.isin(times.EMPTY)).to_numpy()[codes]
+    swapped = "; if columns are swapped, name them with columns=" * bool(bad.all())
+    batch.refuse(bad, "rating", "{} is not a number" + swapped)
     numbers: Array = text.where(number).astype(float).to_numpy()[codes]
     return numbers
 
 
-def _seconds(batch: Batch, kept: Array, day_first: bool | None) -> Array:
-    seconds = times.read_seconds(batch.values["timestamp"].to_pandas(), day_first)
+def _seconds(batch: Batch, kept: Array, spelling: times.Spelling) -> Array:
+    seconds = times.read_seconds(batch.values["timestamp"].to_pandas(), spelling)
     causes = {
         times.UNREADABLE: f"{{}} is no number or date ({_NO_TIMES})",
         times.AMBIGUOUS: "{} is ambiguous, as day or month may come first: "
