@@ -1,0 +1,1 @@
+"""The Gibbs sampler behind `bayes_mf`, and how its draws become a compact predictor."""

@@ -1,0 +1,139 @@
+"""From the average of a chain to the terms that are saved."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ratinglab.arrays import Array
+from ratinglab.data.ratings import Ratings
+from ratinglab.models.gibbs.average import Average
+from ratinglab.models.gibbs.chain import ITEM_SCALES, USER_SCALES
+from ratinglab.models.gibbs.features import Embedding
+from ratinglab.models.gibbs.side import Side
+from ratinglab.predictors.drift import Drift
+from ratinglab.predictors.fold_in import Ridge
+from ratinglab.predictors.posterior import Posterior, Spread
+from ratinglab.predictors.terms import FactWeights
+
+GAUSSIAN_REACH = 1.2816  # 80% of a Gaussian lies within this many standard deviations
+_UNSHRINK = 1.5  # users vary more than their posterior means do
+_FACTS = 256  # the commonest, that score a new item
+
+
+def summarise(average: Average) -> Posterior:
+    """The posterior mean as a sum of terms, on the scale of the ratings."""
+    average.settle()
+    chain, ratings = average.chain, average.chain.layout.ratings
+    unit = ratings.deviation / average.draws
+    user_effect, item_effect = ((effect * unit).astype(np.float32) for effect in average.effects)
+    user_factors, item_factors = (factors * unit**0.5 for factors in average.factors)
+    drifts = []
+    if chain.users.paths is not None and chain.items.paths is not None:
+        drifts = [chain.users.paths.term("user", unit), chain.items.paths.term("item", unit)]
+    return Posterior(
+        ratings.mean + average.mean * unit,
+        user_effect,
+        item_effect,
+        user_factors,
+        item_factors,
+        tuple(drifts),
+        spread=_spread(average),
+        reach=GAUSSIAN_REACH,
+        link=chain.link,
+    )
+
+
+def _spread(average: Average) -> Spread:
+    chain, square = average.chain, average.chain.layout.ratings.deviation**2
+    users, items = chain.users, chain.items
+    of_users, of_items = (noise / average.draws for noise in average.noises)
+    level = float(of_users.mean())
+    curve = _doubt(users, items, (2.0 ** np.arange(12) - 1) / level)
+    user_doubt = _doubt(users, items, np.append(users.counts / of_users, 0))
+    item_doubt = _doubt(items, users, np.append(items.counts / of_items / level, 0))
+    return Spread(
+        np.column_stack([np.append(of_users, level), user_doubt]).astype(np.float32) * square,
+        np.column_stack([np.append(of_items, 1), item_doubt * square]).astype(np.float32),
+        curve * square,
+        2 * users.noise_shape,
+    )
+
+
+def _doubt(side: Side, other: Side, evidence: Array) -> Array:
+    """The variance left in an owner's terms, given the summed precision of its ratings."""
+    free = np.flatnonzero(side.prior.precision)
+    sizes = np.einsum("i,ij,ij->j", other.counts / other.counts.sum(), other.values, other.values)
+    doubt = np.zeros(len(evidence))
+    for size, precision in zip(sizes[free], side.prior.precision[free], strict=True):
+        doubt += size / (precision + evidence * size)
+    # With no rating there are no features either, and the whole population is possible.
+    doubt[evidence == 0] = sizes[free] @ side.values.var(axis=0)[free]
+    if side.paths is not None:
+        wander = np.square(side.paths.amplitude).sum(axis=0).mean()
+        doubt += wander * np.where(evidence == 0, 1, 0.5)
+    return doubt
+
+
+def with_newcomers(terms: Posterior, ratings: Ratings, embedding: Embedding) -> Posterior:
+    """The terms, able to fold in new users and to score new items from their facts."""
+    users = np.column_stack([terms.user_effect, terms.user_factors])
+    # The embedding's columns are orthogonal, so each has a regression of its own.
+    scores = embedding.scores
+    sizes = np.einsum("ij,ij->j", scores, scores, dtype=np.float64)
+    slopes = scores.T @ users / (sizes + RID * sizes.sum() / len(users))[:, None]
+    mean = users.mean(axis=0, dtype=np.float64)
+    errors = users - mean.astype(np.float32) - scores @ slopes.astype(np.float32)
+    errors *= np.sqrt(ratings.user_counts / len(ratings))[:, None]
+    variances = _UNSHRINK * (errors.T @ errors).astype(np.float64)
+    variances += np.diag(0.02 * np.square(users).mean(axis=0) + 1e-9 * terms.spread.users[-1, 0])
+    noise = (
+        terms.spread.users[-1, 0] + terms.spread.items[:-1, 1].mean() + terms.spread.doubt_curve[-1]
+    )
+    implicit = (embedding.loadings @ slopes).astype(np.float32)
+    new_users = Ridge(
+        mean - embedding.offset @ slopes,
+        noise * np.linalg.inv(variances),
+        1 / terms.spread.items[:-1, 0],
+        implicit,
+    )
+    return replace(terms, new_users=new_users, new_items=_fact_weights(terms, ratings))
+
+
+RID = 10
+
+
+def _fact_weights(terms: Posterior, ratings: Ratings) -> FactWeights | None:
+    names = ratings.facts.fact_names("genre", "decade") if ratings.catalogue else []
+    if not names:
+        return None
+    design = ratings.facts.indicators(names)
+    common = np.sort(np.argsort(-design.sum(axis=0))[:_FACTS])
+    design, items = design[:, common], np.column_stack([terms.item_effect, terms.item_factors])
+    weighted = design.T * np.sqrt(ratings.item_counts / ratings.item_counts.mean())
+    gram = (weighted @ design).toarray() + 10 * np.eye(len(common))
+    weights = np.linalg.solve(gram, weighted @ items).astype(np.float32)
+    return FactWeights(tuple(names[column] for column in common), weights)
+
+
+def effect_sizes(terms: Posterior, rows: Ratings) -> pd.DataFrame:
+    """The standard deviation of each term over these ratings."""
+    nothing = Posterior(0.0, spread=terms.spread, reach=terms.reach)
+    parts = {
+        "user": replace(nothing, user_effect=terms.user_effect),
+        "item": replace(nothing, item_effect=terms.item_effect),
+        "factors": replace(
+            nothing, user_factors=terms.user_factors, item_factors=terms.item_factors
+        ),
+    }
+    for drift in terms.time_terms:
+        assert isinstance(drift, Drift)
+        for number, name in enumerate(USER_SCALES if drift.owner == "user" else ITEM_SCALES):
+            alone = slice(number, number + 1)
+            single = replace(drift, scales=drift.scales[alone], values=drift.values[alone])
+            parts[f"{drift.owner} x {name}"] = replace(nothing, time_terms=(single,))
+    if terms.kindred is not None:
+        parts["kindred items"] = replace(nothing, kindred=terms.kindred)
+    sizes = {name: part.predict(rows).std() for name, part in parts.items()}
+    sizes["noise"] = np.sqrt(terms.spread.users[rows.user, 0].mean())
+    return pd.DataFrame({"effect": list(sizes), "deviation": np.array(list(sizes.values()), float)})
