@@ -116,37 +116,42 @@ def _similarities(
             for n in range(len(who)):
                 b = what[n]
                 add_at(sums, 4 * who[n], (1.0, a * a, a * b, b * b))
-    if 2 * touched > len(row):
-        for other in range(len(row)):
-            row[other] = _similarity(sums, np.uint64(width * other), measure)
-        sums[:] = 0.0
+    if 8 * touched > len(row):
+        _finish(sums, measure, row)
         return False
     for y in own[1][own[0][x] : own[0][x + 1]]:
         for other in members[starts[y] : starts[y + 1]]:
             if sums[width * other]:
-                row[other] = _similarity(sums, np.uint64(width * other), measure)
-                sums[width * other : width * (other + 1)] = 0.0
+                _finish(sums[width * other : width * (other + 1)], measure, row[other : other + 1])
     return True
 
 
 @kernel
-def _similarity(sums: Array, at: np.uint64, measure: Measure) -> float:
-    """May be NaN, which like any similarity that is not above 0 never votes."""
-    kind, min_support, shrinkage = measure
-    one = np.uint64(1)
-    n, aa = sums[at], sums[at + one]
+def _finish(sums: Array, measure: Measure, row: Array) -> None:
+    """Turn sums into similarities, and zero them. A loop per kind lets the divisions vectorise."""
+    kind, support, shrinkage = measure
     if kind == MSD:
-        found = 1 / (aa / n + 1)
+        for j in range(len(row)):
+            n, squares = sums[2 * j], sums[2 * j + 1]
+            row[j] = _supported(1 / (squares / n + 1), n, support)
+    elif kind == PEARSON:
+        for j in range(len(row)):
+            n, aa, ab = sums[6 * j], sums[6 * j + 1], sums[6 * j + 2]
+            bb, a, b = sums[6 * j + 3], sums[6 * j + 4], sums[6 * j + 5]
+            found = (n * ab - a * b) / np.sqrt((n * aa - a * a) * (n * bb - b * b))
+            row[j] = _supported(found, n, support)
     else:
-        ab, bb = sums[at + np.uint64(2)], sums[at + np.uint64(3)]
-        if kind == PEARSON:
-            a, b = sums[at + np.uint64(4)], sums[at + np.uint64(5)]
-            ab, aa, bb = n * ab - a * b, n * aa - a * a, n * bb - b * b
-        found = ab / np.sqrt(aa * bb)
-        if kind == PEARSON_BASELINE:
-            found *= (n - 1) / (n - 1 + shrinkage)
-    result: float = found if (n >= min_support) & (found < np.inf) else 0.0
-    return result
+        for j in range(len(row)):
+            n, aa, ab, bb = sums[4 * j], sums[4 * j + 1], sums[4 * j + 2], sums[4 * j + 3]
+            shrink = (n - 1) / (n - 1 + shrinkage) if kind == PEARSON_BASELINE else 1.0
+            row[j] = _supported(ab / np.sqrt(aa * bb) * shrink, n, support)
+    for j in range(len(sums)):
+        sums[j] = 0.0
+
+
+@kernel
+def _supported(similarity: float, common: float, support: int) -> float:
+    return similarity if (common >= support) & (abs(similarity) < np.inf) else 0.0
 
 
 @kernel
