@@ -1,8 +1,12 @@
-"""The one exception that users are meant to see, and the memory check that raises it."""
+"""The error and the warning that users are meant to see, and the check on memory."""
 
 
 class RatinglabError(Exception):
     """Bad input or a refused request. The command prints its message, without a traceback."""
+
+
+class RatinglabWarning(UserWarning):
+    """Part of the input was left out, and the rest was used."""
 
 
 def free_memory() -> int:

@@ -1,14 +1,22 @@
 """Typed settings. One declaration gives a key's option, help, checks, docs and search range."""
 
 import difflib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
 
 from ratinglab.errors import RatinglabError
 
 AUTO = "auto"
+NONE = "none"  # `mlflow run` cannot pass empty text on every system
+
+OptionalText = Annotated[
+    str | None,
+    BeforeValidator(lambda value: None if value in (None, NONE, "") else str(value)),
+]
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,12 @@ class Keys(BaseModel):
         try:
             super().__init__(**given)
         except ValidationError as error:
-            raise RatinglabError(_explain(error, list(type(self).model_fields))) from None
+            raise RatinglabError(_explain(error, list(self.fields()))) from None
+
+    @classmethod
+    def fields(cls) -> dict[str, FieldInfo]:
+        """Each key's declaration, by the name that users type."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
 
     @classmethod
     def spaces(cls) -> dict[str, Space]:
@@ -78,18 +91,50 @@ class Keys(BaseModel):
             name: None
             if field.is_required()
             else as_text(AUTO if name in cls.spaces() else field.default)
-            for name, field in cls.model_fields.items()
+            for name, field in cls.fields().items()
         }
+
+    @classmethod
+    def help(cls, name: str) -> str:
+        """A key's description, with its choices and what `auto` means."""
+        field, space = cls.fields()[name], cls.spaces().get(name)
+        text = field.description or ""
+        if get_origin(field.annotation) is Literal:
+            text += f" ({', '.join(get_args(field.annotation))})"
+        if space is not None:
+            span = isinstance(space, Between) and f"{space.low:g} to {space.high:g}"
+            searched = span or "its choices"
+            text += f". auto: searched over {searched}, or {as_text(field.default)} with trials=0"
+        return text
 
     def as_given(self) -> dict[str, str]:
         """Every key as text, with `auto` for the searchable keys that were not set."""
         unset = self.spaces().keys() - self.model_fields_set
-        return {name: AUTO if name in unset else as_text(value) for name, value in self}
+        values = self.model_dump(by_alias=True)
+        return {name: AUTO if name in unset else as_text(value) for name, value in values.items()}
+
+    def changed(self) -> dict[str, str]:
+        """The keys that differ from their defaults, as text."""
+        defaults = self.defaults()
+        return {name: text for name, text in self.as_given().items() if text != defaults[name]}
+
+    def but(self, **values: Any) -> Self:
+        """A copy with these keys set."""
+        return type(self)(**self.model_dump(by_alias=True, exclude_unset=True) | values)
+
+
+def share_out(values: Mapping[str, Any], *kinds: type[Keys]) -> list[Any]:
+    """One checked object per kind, each from the values that are its keys."""
+    known = [name for kind in kinds for name in kind.fields()]
+    for name in values:
+        if name not in known:
+            raise RatinglabError(unknown("key", name, known))
+    return [kind(**{k: v for k, v in values.items() if k in kind.fields()}) for kind in kinds]
 
 
 def as_text(value: object) -> str:
     """A value as users type it."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return str(value).lower() if isinstance(value, bool | None) else str(value)
 
 
 def unknown(kind: str, name: str, known: list[str]) -> str:

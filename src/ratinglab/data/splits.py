@@ -24,6 +24,7 @@ class Holdout:
     ratings: Ratings
     revealed: Ratings | None = None  # other ratings of the same users, to fold them in with
     too_few: int = 0  # drawn users who stayed in the rest, having no more than `given` ratings
+    own_file: bool = False  # the user's file, in which ids may have lost their leading zeros
 
     def rows(self) -> list[Ratings]:
         """Everything that this hold-out took from the data."""
@@ -122,7 +123,7 @@ def split(ratings: Ratings, cutter: Cutter, own: Ratings | None = None) -> Split
         rest, validation = cutter.rows(ratings)
     else:
         shared = _also_in(ratings, own)
-        rest, validation = np.flatnonzero(~shared).astype(np.int32), Holdout(own)
+        rest, validation = np.flatnonzero(~shared).astype(np.int32), Holdout(own, own_file=True)
         if not len(rest):
             raise RatinglabError(f"holdout {own.name} holds every pair of {ratings.name}")
         if shared.any():
@@ -131,15 +132,19 @@ def split(ratings: Ratings, cutter: Cutter, own: Ratings | None = None) -> Split
     return Split(ratings.take(rest).compact(), {"test": test, "validation": validation}, cutter)
 
 
-def folds(ratings: Ratings, count: int, seed: int) -> Iterator[Split]:
-    """`count` splits whose hold-outs, all named `cv`, cover each row once."""
+def fold(ratings: Ratings, number: int, count: int, seed: int) -> Split:
+    """One of `count` splits whose hold-outs, all named `cv`, cover each row once."""
     if len(ratings) < 2 * count:
         raise RatinglabError(f"{ratings.name}: too few ratings ({len(ratings)}) for folds={count}")
-    fold = np.resize(np.arange(count, dtype=np.int16), len(ratings))
-    np.random.default_rng(seed).shuffle(fold)
-    for number in range(count):
-        held = Holdout(ratings.take(fold == number))
-        yield Split(ratings.take(fold != number).compact(), {"cv": held}, Cutter("random", seed))
+    numbers = np.resize(np.arange(count, dtype=np.int16), len(ratings))
+    np.random.default_rng(seed).shuffle(numbers)
+    held = Holdout(ratings.take(numbers == number))
+    return Split(ratings.take(numbers != number).compact(), {"cv": held}, Cutter("random", seed))
+
+
+def folds(ratings: Ratings, count: int, seed: int) -> Iterator[Split]:
+    """Every `fold`."""
+    return (fold(ratings, number, count, seed) for number in range(count))
 
 
 def _also_in(ratings: Ratings, other: Ratings) -> Array:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,19 +12,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 R = TypeVar("R")
 
-# A logged model carries a copy of this package, and loading it must not write into the store.
-_CACHE = not (Path(__file__).parents[3] / "MLmodel").exists()
-
 
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and release the GIL so that threads can share work."""
-    return cast(F, numba.njit(cache=_CACHE, nogil=True, error_model="numpy")(function))
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 def fast_kernel(function: F) -> F:
     """A `kernel` that may reorder float sums, so that its loops vectorise."""
     flags = {"reassoc", "contract", "arcp", "nsz", "afn"}  # NaN and infinity keep their meaning
-    compiler = numba.njit(cache=_CACHE, nogil=True, error_model="numpy", fastmath=flags)
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=flags)
     return cast(F, compiler(function))
 
 

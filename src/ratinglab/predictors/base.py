@@ -43,3 +43,7 @@ class Predictor(ABC):
     def with_items(self, new: Catalogue) -> "Predictor | None":
         """This predictor with unrated items appended, scored from their facts; None if it can't."""
         return None
+
+    def similarity(self, item: int) -> Array | None:
+        """How alike each item is to this one, if this form has a notion of that."""
+        return None

@@ -128,6 +128,15 @@ class Terms(Predictor):
         effect = np.concatenate([self.item_effect, rows[:, 0]])
         return replace(self, item_effect=effect, item_factors=factors)
 
+    def similarity(self, item: int) -> Array | None:
+        if self.item_factors is None:
+            return None
+        # Centring removes what all items share, which in non-negative factors is most of it.
+        factors = self.item_factors - self.item_factors.mean(axis=0)
+        lengths = np.linalg.norm(factors, axis=1).clip(1e-15)
+        cosines: Array = factors @ factors[item] / (lengths * lengths[item])
+        return cosines
+
 
 def _columns(parts: list[Array]) -> Array:
     return np.concatenate([p if p.ndim == 2 else p[:, None] for p in parts], 1, dtype=np.float32)

@@ -1,7 +1,11 @@
 """The look that all figures share."""
 
-from contextlib import AbstractContextManager
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -13,7 +17,8 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLOURS = (
 )  # fmt: skip
 GREY = "#8A8A8A"
 
-_STYLE = {
+_DRAWING = threading.RLock()  # Matplotlib's settings are global
+_STYLE: Any = {
     "axes.prop_cycle": mpl.cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -29,9 +34,12 @@ _STYLE = {
 }
 
 
-def styled() -> AbstractContextManager[None]:
+@contextmanager
+def styled() -> Iterator[None]:
     """The context in which figures are drawn and saved."""
-    return mpl.rc_context(_STYLE)
+    with _DRAWING, mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a title in a script that the font lacks
+        yield
 
 
 def panels(columns: int = 1, rows: int = 1, height: float = 3.8) -> tuple[Figure, list[Axes]]:

@@ -1,0 +1,5 @@
+"""`python -m ratinglab`"""
+
+from ratinglab.cli import main
+
+main()

@@ -1,0 +1,86 @@
+"""The Python API. Keyword arguments are the command's keys."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ratinglab.data.ratings import Ratings
+from ratinglab.errors import RatinglabError
+from ratinglab.keys import share_out
+from ratinglab.models import model_class
+from ratinglab.models.base import Model
+from ratinglab.options import CompareKeys, RunKeys
+from ratinglab.plan import Source, make_plan
+from ratinglab.predictors import fitted
+from ratinglab.predictors.fitted import Fitted
+from ratinglab.run import Result, run
+from ratinglab.tuning.executor import executors
+from ratinglab.tuning.trial import Journal
+
+if TYPE_CHECKING:
+    from ratinglab.commands.compare import Comparison
+
+AnyModel = str | Model | type[Model]
+Data = str | Path | pd.DataFrame | Ratings
+
+
+def fit(model: AnyModel, data: Data = "sample", **keys: Any) -> Fitted:
+    """Fit on all the ratings, after a search on an inner cut if the model has `trials`."""
+    for name in sorted(keys.keys() & {"folds", "holdout", "refit", "ranking"}):
+        raise RatinglabError(f"fit holds nothing out: for {name}, use evaluate")
+    result = _untracked(model, data, keys, hold_out=False)
+    assert result.model is not None
+    return result.model
+
+
+def evaluate(model: AnyModel, data: Data = "sample", **keys: Any) -> Result:
+    """Split, search, fit on `train` and score the hold-outs. No MLflow store is used."""
+    return _untracked(model, data, keys, hold_out=True)
+
+
+def track(model: AnyModel, data: Data = "sample", **keys: Any) -> Result:
+    """`evaluate` as an MLflow run: the same one that the command records."""
+    from ratinglab.commands.train import train
+
+    return train(*_checked(model, data, keys))
+
+
+def compare(runs: Sequence[str | Result] = (), register: str | None = None) -> "Comparison":
+    """Rank tracked runs, by default all the experiment's, and log the report."""
+    from ratinglab.commands.compare import compare
+
+    named = [runs] if isinstance(runs, str) else runs
+    ids = [run.run_id if isinstance(run, Result) else run for run in named]
+    if None in ids:
+        raise RatinglabError("compare takes tracked runs: use track in place of evaluate")
+    return compare(CompareKeys(runs=",".join(map(str, ids)), register=register))
+
+
+def load(model: str | Path) -> Fitted:
+    """Open a model from a run id, an MLflow model URI or a folder."""
+    if Path(model).is_dir():
+        return fitted.load(Path(model))
+    from ratinglab.tracking.models import load_model
+
+    return load_model(str(model))
+
+
+def _untracked(model: AnyModel, data: Data, values: dict[str, Any], hold_out: bool) -> Result:
+    settings, keys, given = _checked(model, data, values)
+    if keys.resume:
+        raise RatinglabError("only a tracked run can resume: use track")
+    with executors(keys.scheduler) as executor_for:
+        plan = make_plan(keys, settings.seed, given, hold_out=hold_out)
+        return run(settings, keys, executor_for(plan), Journal())
+
+
+def _checked(model: AnyModel, data: Data, values: dict[str, Any]) -> tuple[Model, RunKeys, Source]:
+    named = isinstance(data, str | Path)
+    values = values | ({"data": str(data)} if named else {})
+    if isinstance(model, Model):
+        model, values = type(model), model.model_dump(exclude_unset=True) | values
+    kind = model_class(model) if isinstance(model, str) else model
+    keys, settings = share_out(values, RunKeys, kind)
+    return settings, keys, None if isinstance(data, str | Path) else data

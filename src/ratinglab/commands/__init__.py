@@ -1,0 +1,1 @@
+"""What each entry point does, from checked keys to a tracked run."""

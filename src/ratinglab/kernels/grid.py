@@ -1,0 +1,107 @@
+"""Laying ratings out for parallel descent.
+
+The ratings are cut into a square grid of blocks. Blocks on one diagonal share no row and no
+column, so threads can work on them at once. The grid does not depend on the number of threads.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ratinglab.arrays import Array, chunks
+from ratinglab.kernels import in_threads, kernel
+
+TILE = 32  # rows whose ratings are shuffled together, and whose factors then stay in cache
+ENTRY = np.dtype([("row", np.uint32), ("column", np.uint32), ("value", np.float32)])
+
+
+class Grid(NamedTuple):
+    """Standardised ratings in the order of the descent."""
+
+    entries: Array
+    starts: Array  # where block (a, b) starts, at a * stripes + b
+    stripes: int
+    row_place: Array  # each code's row in the factor matrix
+    column_place: Array
+
+
+def arrange(
+    row: Array,
+    column: Array,
+    rating: Array,
+    shape: tuple[int, int],
+    standard: tuple[float, float],
+    random: np.random.Generator,
+    threads: int,
+) -> Grid:
+    """Lay the ratings out. The side with more ids should be the rows."""
+    stripes = int(np.clip(np.sqrt(len(rating)) // 128, 8, 64))
+    row_place, column_place = (random.permutation(size).astype(np.uint32) for size in shape)
+    # A cell is one tile of one block. Its number is the sum of a row's and a column's part.
+    height = -(-shape[0] // stripes)
+    tiles = -(-height // TILE)
+    row_cell = row_place // height * stripes * tiles + row_place % height // TILE
+    column_cell = (column_place.astype(np.int64) * stripes // shape[1] * tiles).astype(np.uint32)
+    sides = np.column_stack([row_place, row_cell]), np.column_stack([column_place, column_cell])
+
+    parts = chunks(len(rating), -(-len(rating) // 8))
+    cells = stripes * stripes * tiles
+    counts = np.array(
+        in_threads(lambda p: _count(row[p], column[p], *sides, cells), parts, threads)
+    )
+    ends = np.cumsum(counts.T).reshape(cells, len(parts)).T
+    entries = np.empty(len(rating), ENTRY)
+
+    def place(job: tuple[slice, Array]) -> None:
+        part, slots = job
+        _place(row[part], column[part], rating[part], *sides, *standard, slots, entries)
+
+    in_threads(place, zip(parts, np.ascontiguousarray(ends - counts), strict=True), threads)
+    edges = np.append(0, ends[-1])
+    seed = int(random.integers(2**62))
+    jobs = [edges[part.start : part.stop + 1] for part in chunks(cells, cells // 8)]
+    in_threads(lambda job: _shuffle(entries, job, seed), jobs, threads)
+    return Grid(entries, edges[::tiles].copy(), stripes, row_place, column_place)
+
+
+@kernel
+def _count(row: Array, column: Array, rows: Array, columns: Array, cells: int) -> Array:
+    counts = np.zeros(cells, np.int64)
+    for n in range(len(row)):
+        counts[rows[np.uint32(row[n]), 1] + columns[np.uint32(column[n]), 1]] += 1
+    return counts
+
+
+@kernel
+def _place(
+    row: Array,
+    column: Array,
+    rating: Array,
+    rows: Array,
+    columns: Array,
+    mean: float,
+    deviation: float,
+    slots: Array,
+    entries: Array,
+) -> None:
+    for n in range(len(row)):
+        u, i = np.uint32(row[n]), np.uint32(column[n])
+        cell = rows[u, 1] + columns[i, 1]
+        entry = entries[slots[cell]]
+        slots[cell] += 1
+        entry["row"], entry["column"] = rows[u, 0], columns[i, 0]
+        entry["value"] = (rating[n] - mean) / deviation
+
+
+@kernel
+def _shuffle(entries: Array, edges: Array, seed: int) -> None:
+    for cell in range(len(edges) - 1):
+        start = edges[cell]
+        state = np.uint64(seed + start) * np.uint64(0x9E3779B97F4A7C15)
+        for last in range(1, edges[cell + 1] - start):
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            pick = ((state >> np.uint64(32)) * np.uint64(last + 1)) >> np.uint64(32)
+            a, b = entries[start + last], entries[start + np.int64(pick)]
+            a["row"], b["row"] = b["row"], a["row"]
+            a["column"], b["column"] = b["column"], a["column"]
+            a["value"], b["value"] = b["value"], a["value"]

@@ -1,0 +1,131 @@
+"""Stochastic gradient descent for biased matrix factorization, on all cores and repeatable.
+
+Whichever thread takes which block of the grid, every row and column meets its ratings in one
+fixed order: hence the same result at any thread count.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ratinglab.arrays import Array
+from ratinglab.kernels import in_threads, kernel, thread_count
+from ratinglab.kernels.grid import Grid
+from ratinglab.kernels.vectors import aligned_rows, dot, mix, swap_if
+
+BATCH = 4  # errors found before their steps are taken, so that the processor overlaps them
+EFFECT_PACE = np.float32(0.3)  # an effect's step, as a share of the factors' step
+# The columns of a side's state. KEEP is what regularization leaves of a value at each step.
+EFFECT, SQUARES, STEP, KEEP, EFFECT_KEEP, PENALTY, EFFECT_PENALTY = range(7)
+_FIRST_SQUARES = 320  # keeps the first steps of a rarely rated row from being huge
+_FIRST_SIZE = 0.03  # the range of the initial factors
+
+
+class Side(NamedTuple):
+    """What is learnt of the grid's rows, or of its columns."""
+
+    factors: Array
+    state: Array
+
+
+def new_side(
+    counts: Array, factors: int, penalty: Array, effect_penalty: Array, random: np.random.Generator
+) -> Side:
+    """Small random factors. The arrays have a value per row; the penalties are per rating."""
+    matrix, state = aligned_rows(len(counts), factors), np.zeros((len(counts), 8), np.float32)
+    random.random(dtype=np.float32, out=matrix)
+    matrix -= 0.5
+    matrix *= _FIRST_SIZE
+    matrix[:, factors:] = 0  # the padding, which descent leaves at zero
+    state[:, SQUARES] = _FIRST_SQUARES + counts / 2
+    state[:, PENALTY], state[:, EFFECT_PENALTY] = penalty, effect_penalty
+    return Side(matrix, state)
+
+
+def run_epoch(grid: Grid, rows: Side, columns: Side, rate: float, threads: int) -> float:
+    """Pass over the ratings once, updating both sides. Returns the mean squared error."""
+    for side in (rows, columns):
+        set_steps(side.state, np.float32(rate))
+    progress = np.zeros(2 * grid.stripes + 1, np.int64)
+    losses = np.zeros(grid.stripes**2)
+    # A waiting thread spins, so more threads than cores or than stripes would be in the way.
+    count = min(thread_count(threads), thread_count(0), grid.stripes)
+    shared = grid.entries, grid.starts, grid.stripes, progress, losses
+    in_threads(lambda _: _work(*shared, *rows, *columns), range(count), count)
+    return float(losses.sum()) / len(grid.entries)
+
+
+@kernel
+def set_steps(state: Array, rate: np.float32) -> None:
+    """AdaGrad with one accumulator per row: a row's step shrinks as its squared errors add up."""
+    one = np.float32(1)
+    for row in range(len(state)):
+        step = state[row, STEP] = rate / np.sqrt(state[row, SQUARES])
+        state[row, KEEP] = one / (one + step * state[row, PENALTY])
+        state[row, EFFECT_KEEP] = one / (one + step * EFFECT_PACE * state[row, EFFECT_PENALTY])
+
+
+@kernel
+def _work(
+    entries: Array,
+    starts: Array,
+    stripes: int,
+    progress: Array,
+    losses: Array,
+    row_factors: Array,
+    row_state: Array,
+    column_factors: Array,
+    column_state: Array,
+) -> None:
+    """Take the next block whenever its two stripes have finished the diagonal before it."""
+    next_ticket = 2 * stripes  # progress holds each stripe's finished blocks, then this
+    while True:
+        ticket = swap_if(progress, next_ticket, -1, -1)
+        if ticket == stripes * stripes:
+            return
+        diagonal, a = divmod(ticket, stripes)
+        b = (a + diagonal) % stripes
+        if (
+            swap_if(progress, a, -1, -1) == diagonal
+            and swap_if(progress, stripes + b, -1, -1) == diagonal
+            and swap_if(progress, next_ticket, ticket, ticket + 1) == ticket
+        ):
+            block = entries[starts[a * stripes + b] : starts[a * stripes + b + 1]]
+            losses[ticket] = descend(block, row_factors, row_state, column_factors, column_state)
+            swap_if(progress, a, diagonal, diagonal + 1)
+            swap_if(progress, stripes + b, diagonal, diagonal + 1)
+
+
+@kernel
+def descend(entries: Array, p: Array, p_state: Array, q: Array, q_state: Array) -> float:
+    """One step per rating, in order. Returns the sum of squared errors before the steps."""
+    errors = np.empty(BATCH, np.float32)
+    whole = len(entries) - len(entries) % BATCH
+    loss = 0.0
+    for start in range(0, whole, BATCH):
+        for n in range(BATCH):
+            errors[n] = _error(entries[np.uint64(start + n)], p, p_state, q, q_state)
+        for n in range(BATCH):
+            loss += _step(entries[np.uint64(start + n)], errors[n], p, p_state, q, q_state)
+    for n in range(whole, len(entries)):
+        error = _error(entries[n], p, p_state, q, q_state)
+        loss += _step(entries[n], error, p, p_state, q, q_state)
+    return loss
+
+
+@kernel
+def _error(entry: Any, p: Array, p_state: Array, q: Array, q_state: Array) -> Any:
+    u, i = entry["row"], entry["column"]
+    return entry["value"] - p_state[u, EFFECT] - q_state[i, EFFECT] - dot(p, u, q, i)
+
+
+@kernel
+def _step(entry: Any, error: Any, p: Array, p_state: Array, q: Array, q_state: Array) -> Any:
+    u, i = entry["row"], entry["column"]
+    p_move, q_move, square = p_state[u, STEP] * error, q_state[i, STEP] * error, error * error
+    p_state[u, EFFECT] = p_state[u, EFFECT] * p_state[u, EFFECT_KEEP] + p_move * EFFECT_PACE
+    q_state[i, EFFECT] = q_state[i, EFFECT] * q_state[i, EFFECT_KEEP] + q_move * EFFECT_PACE
+    p_state[u, SQUARES] += square
+    q_state[i, SQUARES] += square
+    mix(p, u, q, i, p_state[u, KEEP], p_move, q_state[i, KEEP], q_move)
+    return square

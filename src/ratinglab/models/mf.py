@@ -1,0 +1,105 @@
+"""Biased matrix factorization."""
+
+import numpy as np
+
+from ratinglab.arrays import Array
+from ratinglab.data.ratings import Ratings
+from ratinglab.errors import RatinglabError, require_memory
+from ratinglab.keys import Between, key
+from ratinglab.models.base import FitLog, Model, trials_key
+from ratinglab.predictors.fold_in import Ridge
+from ratinglab.predictors.terms import Terms
+
+_DIVERGED = 25  # a mean squared error of this many variances
+_FOLD_IN_USERS = 20_000  # enough to tell what users are like
+_FOLD_IN_NOISE = 0.55  # in deviations; below the true noise, since fitted factors are shrunken
+
+
+class Mf(Model):
+    """prediction = mean + b_u + b_i + p_u . q_i
+
+    Fitted to standardised ratings by stochastic gradient descent, with an AdaGrad step per user
+    and per item that also falls to half over the epochs. A user with n ratings is penalised by
+    (n user_regularization + factor_shrinkage) |p_u|^2 + effect_shrinkage b_u^2; an item likewise.
+    """
+
+    name = "mf"
+
+    trials: int = trials_key(30)
+    factors: int = key(
+        64, "Factors per user and item", search=Between(16, 128, step=16), ge=1, le=4096
+    )
+    epochs: int = key(30, "Passes over the ratings", ge=1, le=100_000)
+    learning_rate: float = key(
+        0.75, "The size of the steps", search=Between(0.3, 2.5, log=True), gt=0, le=1e6
+    )
+    user_regularization: float = key(
+        0.03, "Penalty on a user's factors, per rating", search=Between(0.005, 0.3, log=True), ge=0
+    )
+    item_regularization: float = key(
+        0.03, "Penalty on an item's factors, per rating", search=Between(0.005, 0.3, log=True), ge=0
+    )
+    factor_shrinkage: float = key(
+        3.5, "Penalty on factors, per user and item", search=Between(0.5, 15.0, log=True), ge=0
+    )
+    effect_shrinkage: float = key(
+        4.5, "Penalty on effects, per user and item", search=Between(1.0, 20.0, log=True), ge=0
+    )
+
+    def check(self, ratings: Ratings) -> None:
+        ids = len(ratings.users) + len(ratings.items)
+        needed = 12 * len(ratings) + ids * (8 * self.factors + 200)
+        require_memory(needed, f"mf with factors={self.factors}", "use fewer factors")
+
+    def fit(self, train: Ratings, log: FitLog) -> Terms:
+        from ratinglab.kernels import sgd
+        from ratinglab.kernels.grid import arrange
+
+        random = np.random.default_rng(self.seed)
+        # The grid's rows stream through the cache while its columns stay, so the longer side leads.
+        order = slice(None, None, 1 if len(train.users) >= len(train.items) else -1)
+        row, column = (train.user, train.item)[order]
+        counts = (train.user_counts, train.item_counts)[order]
+        shape, standard = (len(counts[0]), len(counts[1])), (train.mean, train.deviation)
+        grid = arrange(row, column, train.rating, shape, standard, random, self.threads)
+        places = grid.row_place, grid.column_place
+        per_rating = (self.user_regularization, self.item_regularization)[order]
+        sides = []
+        for count, place, penalty in zip(counts, places, per_rating, strict=True):
+            placed = np.empty(len(count))
+            placed[place] = count
+            penalties = penalty + self.factor_shrinkage / placed, self.effect_shrinkage / placed
+            sides.append(sgd.new_side(placed, self.factors, *penalties, random))
+
+        def terms() -> Terms:
+            user, item = [
+                (side.state[place, sgd.EFFECT], side.factors[:, : self.factors][place])
+                for side, place in zip(sides, places, strict=True)
+            ][order]
+            return self._terms(train, *user, *item)
+
+        for epoch in range(1, self.epochs + 1):
+            rate = self.learning_rate * (1 - 0.5 * (epoch - 1) / self.epochs)
+            loss = sgd.run_epoch(grid, sides[0], sides[1], rate, self.threads)
+            if not loss < _DIVERGED:
+                raise self._diverged()
+            log.step(epoch, self.epochs, terms, train_rmse=np.sqrt(loss) * train.deviation)
+        return terms()
+
+    def _terms(self, train: Ratings, b_u: Array, p: Array, b_i: Array, q: Array) -> Terms:
+        """The terms in the ratings' own unit."""
+        if not all(np.abs(part).max() < 1e3 for part in (b_u, p, b_i, q)):
+            raise self._diverged()
+        # An unknown user has zero terms, so make zero the user behind the average rating.
+        weights = (train.user_counts / len(train)).astype(np.float32)
+        typical, offset = np.einsum("u,uk->k", weights, p), np.einsum("u,u", weights, b_u)
+        unit = np.float32(train.deviation)
+        p -= typical
+        p *= unit
+        b_u, b_i = (b_u - offset) * unit, (b_i + np.einsum("ik,k->i", q, typical)) * unit
+        some = slice(None, None, len(p) // _FOLD_IN_USERS + 1)
+        newcomers = Ridge.like(b_u[some], p[some], _FOLD_IN_NOISE * train.deviation)
+        return Terms(train.mean + float(offset * unit), b_u, b_i, p, q, new_users=newcomers)
+
+    def _diverged(self) -> RatinglabError:
+        return RatinglabError(f"mf diverged: lower learning_rate (it is {self.learning_rate:g})")

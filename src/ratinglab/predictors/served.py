@@ -1,0 +1,25 @@
+"""A saved model behind MLflow's pyfunc interface. Logged models import this name: keep it."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ratinglab.predictors.fitted import load
+
+
+class Served:
+    """Predictions for pairs or, with the parameter `top_n`, a list for each user."""
+
+    def __init__(self, folder: Path) -> None:
+        self.model = load(folder)
+
+    def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """What `Fitted.predict` or `Fitted.recommend` returns."""
+        if top_n := (params or {}).get("top_n"):
+            return self.model.recommend(rows["user"], top_n)
+        return self.model.predict(rows)
+
+    def get_raw_model(self) -> Any:
+        """The `Fitted` model."""
+        return self.model

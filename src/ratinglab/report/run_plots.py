@@ -1,0 +1,99 @@
+"""The figures that any model's run may have."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ratinglab.report.style import BLUE, COLOURS, GREY, ORANGE, panels
+
+_CURVES = {"train_rmse": "Training rows", "inner_rmse": "Inner cut, in the best trial"}
+
+
+def learning_curve(table: pd.DataFrame) -> Figure:
+    """The error by epoch."""
+    figure, (axes,) = panels()
+    for name, curve in table.groupby("curve", sort=False):
+        marker = "o" if len(curve) <= 10 else ""
+        axes.plot(curve["step"], curve["value"], marker=marker, label=_CURVES.get(name, name))
+    axes.locator_params("x", integer=True)
+    axes.set(title="Learning curve", xlabel="Pass over the ratings", ylabel="RMSE")
+    axes.legend()
+    return figure
+
+
+def search_history(table: pd.DataFrame) -> Figure:
+    """Each trial's score, and the best so far."""
+    figure, (axes,) = panels()
+    complete, pruned = (table[table["state"] == state] for state in ("complete", "pruned"))
+    best = table["inner_rmse"].where(table["state"] == "complete").cummin().ffill()
+    axes.step(table["trial"], best, where="post", color=ORANGE, label="Best so far")
+    axes.plot(complete["trial"], complete["inner_rmse"], "o", color=BLUE, label="Complete")
+    if len(pruned):
+        axes.plot(pruned["trial"], pruned["inner_rmse"], "x", color=GREY, label="When pruned")
+    axes.locator_params("x", integer=True)
+    axes.ticklabel_format(axis="y", useOffset=False)
+    axes.set(title="Search history", xlabel="Trial", ylabel="RMSE on the inner cut")
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+def importance(table: pd.DataFrame) -> Figure:
+    """Which keys set the best trials apart."""
+    figure, (axes,) = panels(height=1.4 + 0.35 * len(table))
+    axes.bar_label(axes.barh(table["key"], table["importance"]), fmt="%.2f", padding=3)
+    axes.invert_yaxis()
+    axes.margins(x=0.1)
+    axes.grid(False, axis="y")
+    axes.set(title="Parameter importance", xlabel="Share of importance (PED-ANOVA)")
+    return figure
+
+
+def error_by_rating(table: pd.DataFrame) -> Figure:
+    """The error, and its direction, for each true rating."""
+    figure, (size, direction) = panels(2, height=3.4)
+    for part, rows in table.dropna().groupby("part", sort=False):
+        size.plot(rows["rating"], rows["rmse"], "o-", label=part)
+        direction.plot(rows["rating"], rows["bias"], "o-")
+    direction.axhline(0, color=GREY, linewidth=0.8)
+    size.set(title="Error by true rating", xlabel="True rating", ylabel="RMSE", ylim=(0, None))
+    direction.set(title="Bias", xlabel="True rating", ylabel="Mean of prediction minus rating")
+    size.legend()
+    return figure
+
+
+def error_by_count(table: pd.DataFrame, series: str = "part") -> Figure:
+    """The error by how many training ratings the user, and the item, have."""
+    names = table[series].unique()
+    figure, both = panels(2, height=3.6 if len(names) < 3 else 4.6)
+    titles = {"user": "Error by user activity", "item": "Error by item popularity"}
+    for axes, (side, title) in zip(both, titles.items(), strict=True):
+        rows = table[table["side"] == side]
+        bands = rows.drop_duplicates("at_least").sort_values("at_least")
+        for name, colour in zip(names, COLOURS, strict=False):
+            line = rows[rows[series] == name]
+            at = np.searchsorted(bands["at_least"], line["at_least"])
+            axes.plot(at, line["rmse"], "o-", color=colour, markersize=4)
+        axes.set_xticks(range(len(bands)), bands["band"], rotation=35, ha="right")
+        axes.set(title=title, xlabel=f"The {side}'s training ratings", ylabel="RMSE")
+    figure.legend(both[0].lines, names[: len(COLOURS)], loc="outside lower center", ncols=2)
+    return figure
+
+
+def folds(table: pd.DataFrame) -> Figure:
+    """Each fold's score."""
+    figure, (axes,) = panels()
+    axes.plot(table["fold"], table["cv_rmse"], "o", label="Fold")
+    axes.axhline(table["cv_rmse"].mean(), color=ORANGE, label="Mean")
+    axes.locator_params("x", integer=True)
+    axes.ticklabel_format(axis="y", useOffset=False)
+    axes.set(title="Cross-validation", xlabel="Fold", ylabel="RMSE")
+    axes.legend()
+    return figure
+
+
+PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {
+    plot.__name__: plot
+    for plot in (learning_curve, search_history, importance, error_by_rating, error_by_count, folds)
+}

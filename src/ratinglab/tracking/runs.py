@@ -1,0 +1,192 @@
+"""A run's life: started, written to, and always ended."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import mlflow
+from mlflow import MlflowClient, entities
+
+from ratinglab.errors import RatinglabError
+from ratinglab.tracking.store import store_errors, store_lock
+
+KIND, IDENTITY = "ratinglab.kind", "ratinglab.identity"
+PARENT = "mlflow.parentRunId"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A handle on one run. It keeps no global state, so threads can write to different runs."""
+
+    client: MlflowClient
+    id: str
+    experiment_id: str
+
+    def fetch(self) -> Any:
+        """MLflow's record of this run."""
+        return self.client.get_run(self.id)
+
+    def describe(self, name: str, kind: str, tags: Mapping[str, str] | None = None) -> None:
+        """Name the run, and say what kind it is."""
+        self.log(tags={"mlflow.runName": name[:250], KIND: kind, **(tags or {})})
+
+    def log_params(self, params: Mapping[str, str]) -> None:
+        """Log the keys that the run lacks: `mlflow run` has logged some, in its own spelling."""
+        logged = self.fetch().data.params
+        self.log(params={key: value for key, value in params.items() if key not in logged})
+
+    def log(
+        self,
+        metrics: Mapping[str, float] | None = None,
+        curves: Mapping[str, Mapping[int, float]] | None = None,
+        tags: Mapping[str, str] | None = None,
+        params: Mapping[str, str] | None = None,
+        model_id: str | None = None,
+    ) -> None:
+        """Log in one batch. A curve has a value per step; `model_id` links metrics to a model."""
+        now = int(time.time() * 1000)
+        series = {name: {0: value} for name, value in (metrics or {}).items()} | {**(curves or {})}
+        points = [
+            entities.Metric(name, float(value), now, step, model_id=model_id)
+            for name, curve in series.items()
+            for step, value in curve.items()
+        ]
+        labels = [entities.RunTag(key, value) for key, value in (tags or {}).items()]
+        settings = [entities.Param(key, value) for key, value in (params or {}).items()]
+        self.client.log_batch(self.id, points, settings, labels)
+
+    def log_dataset(self, name: str, digest: str) -> None:
+        """Fill the UI's dataset column."""
+        dataset = entities.Dataset(name[:250], digest, "local", json.dumps({"uri": name}))
+        self.client.log_inputs(self.id, [entities.DatasetInput(dataset)])
+
+    @contextmanager
+    def artifacts(self) -> Iterator[Path]:
+        """A folder whose files become the run's artifacts."""
+        with TemporaryDirectory() as folder:
+            yield Path(folder)
+            self.client.log_artifacts(self.id, folder)
+
+    def child(self, name: str, tags: Mapping[str, str], start: float | None = None) -> "Run":
+        """Start a nested run."""
+        begun = None if start is None else int(start * 1000)
+        made = self.client.create_run(self.experiment_id, begun, {PARENT: self.id, **tags}, name)
+        return Run(self.client, made.info.run_id, self.experiment_id)
+
+    def children(self, condition: str = "") -> list[Any]:
+        """MLflow's records of the nested runs."""
+        query = f"tags.`{PARENT}` = '{self.id}'" + (condition and f" and {condition}")
+        return search(self.client, self.experiment_id, query)
+
+    def sibling(self, record: Any) -> "Run":
+        """The handle on another run in the same store."""
+        return Run(self.client, record.info.run_id, record.info.experiment_id)
+
+    @contextmanager
+    def running(self) -> Iterator["Run"]:
+        """End the run as FINISHED, FAILED or KILLED, and leave no nested run RUNNING."""
+        with store_errors():
+            try:
+                yield self
+            except BaseException as error:
+                with suppress(Exception):  # the store may be what failed
+                    self._abort("FAILED" if isinstance(error, Exception) else "KILLED")
+                    self.log(tags={"ratinglab.error": str(error)[:1000] or "interrupted"})
+                raise
+            self.client.set_terminated(self.id)
+
+    def reopen(self, identity: Mapping[str, str]) -> None:
+        """Continue an interrupted run, if it is the same work."""
+        record = self.fetch()
+        if IDENTITY not in record.data.tags:
+            raise RatinglabError(f"resume={self.id}: only a model's run or an experiment resumes")
+        stored = json.loads(record.data.tags[IDENTITY])
+        for key, value in _short(identity).items():
+            if stored.get(key) != value:
+                had = "other data" if key.endswith("digest") else f"{key}={stored.get(key)}"
+                now = "" if key.endswith("digest") else f", not {value}"
+                raise RatinglabError(f"resume={self.id}: that run has {had}{now}")
+        if record.info.status == "FINISHED":
+            raise RatinglabError(f"resume={self.id}: that run has finished")
+        self.client.update_run(self.id, "RUNNING")
+        if "ratinglab.error" in record.data.tags:
+            self.client.delete_tag(self.id, "ratinglab.error")
+
+    def _abort(self, status: str) -> None:
+        self.client.set_terminated(self.id, status)
+        for record in self.children("attributes.status = 'RUNNING'"):
+            self.sibling(record)._abort(status)
+
+
+def identity_tag(identity: Mapping[str, str]) -> dict[str, str]:
+    """The tag that says what a run must be given again to be resumed."""
+    return {IDENTITY: json.dumps(_short(identity))}
+
+
+@contextmanager
+def start_run(client: MlflowClient) -> Iterator[Run]:
+    """A new run in the usual experiment, or the one that `mlflow run` has made."""
+    with store_errors(), store_lock():
+        info = mlflow.start_run(nested=mlflow.active_run() is not None).info
+    status = "FAILED"
+    try:
+        with Run(client, info.run_id, info.experiment_id).running() as run:
+            yield run
+        status = "FINISHED"
+    except KeyboardInterrupt:
+        status = "KILLED"
+        raise
+    finally:
+        with suppress(Exception):
+            mlflow.end_run(status)
+
+
+@contextmanager
+def resumable_run(
+    client: MlflowClient, identity: Mapping[str, str], resume: str | None
+) -> Iterator[Run]:
+    """A new run, or the interrupted one with the id `resume`."""
+    if resume is None:
+        with start_run(client) as run:
+            run.log(tags=identity_tag(identity))
+            yield run
+        return
+    record = get_run(client, resume)
+    run = Run(client, record.info.run_id, record.info.experiment_id)
+    with store_errors():
+        run.reopen(identity)
+    with run.running():
+        if own := os.environ.get("MLFLOW_RUN_ID"):  # `mlflow run` has made a run all the same
+            Run(client, own, "").describe(f"resume {record.info.run_name}", "resume")
+        yield run
+
+
+def get_run(client: MlflowClient, run_id: str) -> Any:
+    """MLflow's record of a run that the user has named."""
+    with store_errors():
+        return client.get_run(run_id)
+
+
+def search(client: MlflowClient, experiment_id: str, query: str) -> list[Any]:
+    """All runs that match, the oldest first."""
+    found: list[Any] = []
+    token = None
+    while True:
+        page = client.search_runs([experiment_id], query, order_by=["start_time"], page_token=token)
+        found += page
+        if not (token := page.token):
+            return found
+
+
+def _short(identity: Mapping[str, str]) -> dict[str, str]:
+    return {
+        key: value if len(value) < 100 else hashlib.sha256(value.encode()).hexdigest()[:16]
+        for key, value in identity.items()
+    }

@@ -1,0 +1,93 @@
+"""Write the files that follow from the declared keys and the pinned versions: `make generate`."""
+
+import inspect
+import re
+import tomllib
+from pathlib import Path
+
+import yaml
+
+from ratinglab.entry_points import SUMMARIES, TOOLS, key_classes
+from ratinglab.keys import Keys
+from ratinglab.models import MODELS, model_class
+from ratinglab.models.base import Model
+from ratinglab.options import RunKeys
+
+ROOT = Path(__file__).parents[1]
+NOTE = "Written by `make generate`. Do not edit."
+
+
+def mlproject() -> str:
+    lines = [f"# {NOTE}", "name: ratinglab", "conda_env: conda.yaml", "", "entry_points:"]
+    for name, summary in SUMMARIES.items():
+        defaults = {k: v for kind in key_classes(name) for k, v in kind.defaults().items()}
+        lines += [f"  # {summary}", f"  {name}:", "    parameters:"]
+        for key, default in defaults.items():
+            # All text: ratinglab checks the values, and `auto` or a name may stand in.
+            declared = "string" if default is None else f'{{type: string, default: "{default}"}}'
+            lines.append(f"      {key}: {declared}")
+        words = ["python src", name, *(f"--{key} {{{key}}}" for key in defaults)]
+        lines.append("    command: >-")
+        lines += [f"      {' '.join(words[at : at + 3])}" for at in range(0, len(words), 3)]
+        lines.append("")
+    return "\n".join(lines)
+
+
+def conda_yaml() -> str:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = project["dependencies"] + project["optional-dependencies"]["cluster"]
+    names = {re.split(r"[<>=]", requirement)[0] for requirement in needed}
+    pins = (ROOT / "constraints.txt").read_text().splitlines()
+    environment = {
+        "name": "ratinglab",
+        "channels": ["conda-forge"],
+        "dependencies": [
+            "python=3.11",
+            "pip",
+            {"pip": [pin for pin in pins if pin.partition("==")[0] in names]},
+        ],
+    }
+    why = "# Checkouts share this environment, so it holds no ratinglab: each runs its own src."
+    return f"# {NOTE}\n{why}\n{yaml.safe_dump(environment, sort_keys=False)}"
+
+
+def key_table(kind: type[Keys], without: type[Keys] | None = None) -> list[str]:
+    """The keys of `kind`, but for those that it has unchanged from `without`."""
+    inherited = without.defaults().items() if without else []
+    rows = [
+        f"| `{name}` | {'required' if default is None else f'`{default}`'} "
+        f"| {kind.help(name).replace('|', chr(92) + '|')} |"
+        for name, default in kind.defaults().items()
+        if (name, default) not in inherited
+    ]
+    return ["| Key | Default | Meaning |", "| --- | --- | --- |", *rows, ""] if rows else []
+
+
+def reference() -> str:
+    lines = [f"<!-- {NOTE} -->", "# Models, commands and keys", ""]
+    lines += [
+        "`ratinglab NAME --key value` and `mlflow run . -e NAME -P key=value` are the same.",
+        "",
+    ]
+    lines += ["## Keys of every model", "", *key_table(RunKeys)[:-1], *key_table(Model)[2:]]
+    lines += [
+        "A key whose default is `auto` is searched if `trials` is above 0, unless you set it."
+    ]
+    lines += ["", "## Models", ""]
+    for name in MODELS:
+        kind = model_class(name)
+        lines += [f"### `{name}`", "", f"{SUMMARIES[name]}.", ""]
+        lines += ["```text", inspect.cleandoc(kind.__doc__ or ""), "```", ""]
+        lines += key_table(kind, Model)
+    lines += ["## Other commands", ""]
+    for name in TOOLS:
+        lines += [f"### `{name}`", "", f"{SUMMARIES[name]}.", ""]
+        lines += key_table(key_classes(name)[0]) if name != "main" else []
+    return "\n".join(lines)
+
+
+FILES = {"MLproject": mlproject, "conda.yaml": conda_yaml, "docs/reference.md": reference}
+
+if __name__ == "__main__":
+    for path, content in FILES.items():
+        (ROOT / path).write_text(content(), "utf-8")
