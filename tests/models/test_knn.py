@@ -151,3 +151,12 @@ def test_a_forced_surprise_that_cannot_fit_is_refused(sample, monkeypatch):
     KnnItem().check(sample)
     with pytest.raises(RatinglabError, match="use engine=native"):
         KnnItem(engine="surprise").check(sample)
+
+
+def test_where_surprise_divides_by_zero_auto_takes_the_kernel():
+    train = rescaled(make_ratings(20, 10), 0, 3)
+    fitted, log = fit(KnnUser(), train)
+    assert log.chosen["engine"] == "native"
+    assert fitted.predict(train) == pytest.approx(3)
+    with pytest.raises(RatinglabError, match="use engine=native"):
+        fit(KnnUser(engine="surprise"), train)

@@ -44,7 +44,7 @@ def estimate(
     scratch, places = np.empty((3, count + 1)), np.empty(count + 1, np.int32)
     done = 0
     for j, x in enumerate(xs):
-        sparse = _similarities(x, own, others, measure, sums, row)
+        sparse, met = _similarities(x, own, others, measure, sums, row)
         if same:
             row[x] = 1.0
         for y in ys[begins[j] : ends[j]]:
@@ -52,9 +52,8 @@ def estimate(
             out[done] = _vote(row, members[first:last], ratings[first:last], vote, scratch, places)
             done += 1
         if sparse:
-            for y in own[1][own[0][x] : own[0][x + 1]]:
-                for other in others[1][others[0][y] : others[0][y + 1]]:
-                    row[other] = 0.0
+            for other in met:
+                row[other] = 0.0
         else:
             row[:] = 0.0
 
@@ -96,8 +95,8 @@ def _blank_sums(count: int, measure: Measure) -> Array:
 @kernel
 def _similarities(
     x: int, own: Lists, others: Lists, measure: Measure, sums: Array, row: Array
-) -> bool:
-    """Fill the zeroed `row`, and leave `sums` zero. True if only x's co-raters were written."""
+) -> tuple[bool, Array]:
+    """Fill the zeroed `row`, and leave `sums` zero. Says if only some were written, and which."""
     kind, width = measure[0], _WIDTHS[measure[0]]
     starts, members, values = others
     touched = 0
@@ -118,12 +117,22 @@ def _similarities(
                 add_at(sums, 4 * who[n], (1.0, a * a, a * b, b * b))
     if 8 * touched > len(row):
         _finish(sums, measure, row)
-        return False
+        return False, np.empty(0, np.int32)
+    # Few xs share a rating with this one, so only their sums are gathered and finished.
+    met, gathered, count = np.empty(touched, np.int32), np.empty(width * touched), 0
     for y in own[1][own[0][x] : own[0][x + 1]]:
         for other in members[starts[y] : starts[y + 1]]:
             if sums[width * other]:
-                _finish(sums[width * other : width * (other + 1)], measure, row[other : other + 1])
-    return True
+                for n in range(width):
+                    gathered[width * count + n] = sums[width * other + n]
+                    sums[width * other + n] = 0.0
+                met[count] = other
+                count += 1
+    found = np.empty(count)
+    _finish(gathered[: width * count], measure, found)
+    for n in range(count):
+        row[met[n]] = found[n]
+    return True, met[:count]
 
 
 @kernel

@@ -75,7 +75,6 @@ class _Knn(Model):
 
     def fit(self, train: Ratings, log: FitLog) -> Neighbours:
         self.check(train)
-        log.chosen["engine"] = engine = self._engine(train)
         stars = Stars.of(*train.scale)
         starred = stars.from_ratings(train.rating)
         if self.by_user:
@@ -96,8 +95,9 @@ class _Knn(Model):
             _baseline(train, starred, sweeps),
         )
         fitted.session.threads = self.threads
-        if engine == "surprise":
+        if self._engine(train) == "surprise":
             fitted.session.scorer = self._fit_surprise(train, starred)
+        log.chosen["engine"] = "surprise" if fitted.session.scorer else "native"
         return fitted
 
     def _engine(self, train: Ratings) -> str:
@@ -116,7 +116,7 @@ class _Knn(Model):
         matrices = 8 * _MATRICES[self.similarity] * len(self._counts(ratings)[0]) ** 2
         return matrices + surprise_data.BYTES_PER_RATING * len(ratings)
 
-    def _fit_surprise(self, train: Ratings, stars: Array) -> surprise_data.Scorer:
+    def _fit_surprise(self, train: Ratings, stars: Array) -> surprise_data.Scorer | None:
         import surprise
 
         options = {
@@ -129,7 +129,9 @@ class _Knn(Model):
         algorithm = estimator(self.k, self.min_k, sim_options=options, verbose=False)
         try:
             return surprise_data.Scorer(algorithm.fit(surprise_data.trainset(train, stars)))
-        except ZeroDivisionError:
+        except ZeroDivisionError:  # where all shared ratings equal their baselines
+            if self.engine == "auto":
+                return None
             raise RatinglabError(
                 f"Surprise's {self.similarity} divides by zero on {train.name}: use engine=native"
             ) from None
