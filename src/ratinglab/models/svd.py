@@ -45,7 +45,7 @@ class Svd(Model):
     name = "svd"
 
     algorithm: Literal["svd", "svdpp", "nmf"] = key(
-        "svd", "Surprise's algorithm; svdpp takes about 100 times as long as svd"
+        "svd", "Surprise's algorithm; svdpp takes over ten times as long as svd"
     )
     factors: int = key(
         100,
