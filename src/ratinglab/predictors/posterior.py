@@ -47,6 +47,8 @@ class Posterior(Terms):
     reach: float  # half the width of the 80% interval, in standard deviations
     kindred: Kindred | None = None
     link: Ordinal | None = None
+    # What an unknown user adds to each item's score, and an unknown item to each user's; then a 0.
+    strangers: tuple[Array, Array] | None = None
 
     def predict(self, pairs: Pairs) -> Array:
         score = self.total(pairs)
@@ -61,6 +63,10 @@ class Posterior(Terms):
         return self._rating(score, users[:, None], items)
 
     def _rating(self, score: Array, user: Array, item: Array) -> Array:
+        if self.strangers is not None:
+            for own, other, effects in zip((user, item), (item, user), self.strangers, strict=True):
+                if (unknown := own < 0).any():
+                    score += unknown * effects.take(np.minimum(other, len(effects) - 1))
         if self.link is None:
             return score
         return self.link.expected(score, self.spread.deviation(user, item))
@@ -94,11 +100,11 @@ class Posterior(Terms):
         return self.link.score(ratings.rating, total, deviation)
 
     def fold_in(self, ratings: Ratings) -> Self | None:
-        strangers = replace(ratings, user=np.full_like(ratings.user, -1))
-        total = self.total(strangers)
+        unknown = replace(ratings, user=np.full_like(ratings.user, -1))
+        total = self.total(unknown)
         # Behind a link the scores are hidden: guess them, fit, and guess again.
         for _ in range(1 if self.link is None else 4):
-            scored = replace(ratings, rating=self._scores(strangers, total))
+            scored = replace(ratings, rating=self._scores(unknown, total))
             if (folded := super().fold_in(scored)) is None:
                 return None
             total = folded.total(ratings)
@@ -107,4 +113,6 @@ class Posterior(Terms):
         kindred = self.kindred
         if kindred is not None:
             kindred = kindred.with_residuals(ratings, ratings.user_counts, residuals)
-        return replace(folded, kindred=kindred, spread=self.spread.of_new_users(ratings, residuals))
+        strangers = self.strangers and (self.strangers[0], np.zeros(1, np.float32))
+        spread = self.spread.of_new_users(ratings, residuals)
+        return replace(folded, kindred=kindred, spread=spread, strangers=strangers)

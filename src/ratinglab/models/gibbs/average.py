@@ -5,7 +5,7 @@ import numpy as np
 from ratinglab.arrays import Array, chunks
 from ratinglab.models.gibbs.chain import Chain
 
-_BLOCK = 8  # sweeps whose factors are averaged as they are: they turn too slowly to cancel
+_BLOCK = 4  # sweeps whose factors are averaged as they are: they turn too slowly to cancel
 
 
 class Average:
@@ -43,9 +43,9 @@ class Average:
         if not self._pending:
             return
         typical = []
-        for side, block, power in zip(self._sides, self._block, TYP, strict=True):
+        for side, block in zip(self._sides, self._block, strict=True):
             block /= self._pending**0.5
-            weights = side.counts**power
+            weights = np.sqrt(side.counts)
             typical.append((weights / weights.sum()).astype(np.float32) @ block)
             block -= typical[-1]
         self.mean += float(typical[0] @ typical[1])
@@ -56,10 +56,6 @@ class Average:
         for block in self._block:
             block[:] = 0
         self._pending = 0
-
-
-TYP = [0.5, 0.5]
-WP = 1
 
 
 def cut_product(pair: list[Array], weights: list[Array], rank: int) -> list[Array]:
@@ -78,7 +74,6 @@ def cut_product(pair: list[Array], weights: list[Array], rank: int) -> list[Arra
 
 
 def _gram(rows: Array, weights: Array) -> Array:
-    weights = weights**WP
     roots = np.sqrt(weights / weights.sum()).astype(np.float32)
     parts = (rows[part] * roots[part, None] for part in chunks(len(rows), 1 << 13))
     gram: Array = sum((part.T @ part for part in parts), np.zeros((rows.shape[1],) * 2))

@@ -25,8 +25,8 @@ USER_SCALES = {
 }
 ITEM_SCALES = {"year": 300.0 * DAY}
 _ITEM_TICK = 7 * DAY  # an item's ratings of one week share a knot
-_USER_SHAPE, _ITEM_SHAPE = 4.0, 30.0  # of the Gamma priors of the noise precisions
-_LEAN = 0.8  # overrelaxation
+_USER_SHAPE, _ITEM_SHAPE = 6.0, 30.0  # of the Gamma priors of the noise precisions
+_LEAN = 0.9  # overrelaxation
 _PLAIN_SWEEPS = 4  # far from the posterior, overrelaxation only overshoots
 
 
@@ -90,12 +90,6 @@ class Chain:
         self.users = side(0, ratings.user_counts, ratings.item, _USER_SHAPE)
         self.items = side(1, ratings.item_counts, ratings.user[by_item], _ITEM_SHAPE)
         self._scores = self._standard(ratings.rating)
-        self._floor = 0.0
-        if link is None:
-            # Rounding to a mark is noise too. Without it, a user who always gives the same mark
-            # would seem free of noise, and would bend every item towards that mark.
-            self._floor = float(np.diff(np.unique(self._scores), append=np.inf).min()) ** 2 / 12
-            self._floor = min(self._floor, 0.1) * FLOOR
         self.residual = self._scores.copy()
         for part in self.users.parts:
             user, item = ratings.user[part.rows], ratings.item[part.rows]
@@ -124,7 +118,7 @@ class Chain:
     def _redraw_items(self, part: Part, lean: float) -> Array:
         rows = self.layout.by_item[part.rows].astype(np.intp)
         residual, seen = self.residual.take(rows), None if self.seen is None else self.seen[rows]
-        sums = self.items.redraw(part, self.users, residual, seen, self._floor, lean)
+        sums = self.items.redraw(part, self.users, residual, seen, lean)
         self.residual[rows] = residual
         return sums
 
@@ -135,7 +129,7 @@ class Chain:
             self.residual[part.rows],
             None if self.seen is None else self.seen[part.rows],
         )
-        return self.users.redraw(part, self.items, residual, seen, self._floor, lean)
+        return self.users.redraw(part, self.items, residual, seen, lean)
 
     def _redraw_scores(self, part: Part, link: Ordinal) -> None:
         rows, ratings = part.rows, self.layout.ratings
@@ -147,9 +141,6 @@ class Chain:
         share = below + (above - below) * part.random.random(len(root))
         self.residual[rows] = (ndtri(share.clip(1e-12, 1 - 1e-12)) / root).clip(low, high)
         self._scores[rows] = fitted + self.residual[rows]
-
-
-FLOOR = 1.0
 
 
 def _order(owner: Array, times: Array | None) -> Array:

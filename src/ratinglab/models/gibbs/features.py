@@ -10,7 +10,7 @@ from ratinglab.arrays import Array, chunks
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.kernels import in_threads
 
-RANK = 128  # of the who-rated-what matrix
+RANK = 384  # of the who-rated-what matrix
 _BANDS = (0, 8, 32, 128, 512)  # its directions share a prior within each band
 _DAMPING = 0.35  # a partner counts for (its ratings)^-this: a rare taste says more
 _CURVED = 32  # leading directions that also get a non-linear kernel

@@ -39,9 +39,7 @@ class Kinship:
         assert terms.item_factors is not None
         counts = ratings.item_counts
         items = np.argsort(-counts, kind="stable")[:_MAX_ITEMS]
-        taste = unit_rows(
-            terms.item_factors[items] * np.linalg.norm(terms.item_factors, axis=0) ** TP
-        )
+        taste = unit_rows(terms.item_factors[items])
         scores = embedding.scores
         audience = unit_rows(scores[items] / np.linalg.norm(scores, axis=0) ** 0.7)
         words = _title_words(ratings.facts.title[items])
@@ -90,9 +88,6 @@ class Kinship:
         gram = design.T @ design
         penalty = gram.diagonal() * (200 / len(held)) + seen.deviation**2
         return np.linalg.solve(gram + np.diag(penalty), design.T @ terms.residuals(held))
-
-
-TP = 0
 
 
 def _title_words(titles: Array) -> csr_array:

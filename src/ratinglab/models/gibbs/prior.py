@@ -4,6 +4,7 @@ import numpy as np
 
 from ratinglab.arrays import Array
 
+_SHAPE = 4.0  # of the Gamma prior that ties a block's precisions together
 _START = 300.0  # precision of the weights at the first sweep
 
 
@@ -42,9 +43,9 @@ class Prior:
             if number:
                 size = np.square(old[block] + moves[block]).sum(axis=0)
                 shrinkage[:] = random.gamma(
-                    1 + len(variance) / 2, 1 / (self._rates[number] + size / 2)
+                    _SHAPE + len(variance) / 2, 1 / (self._rates[number] + size / 2)
                 )
-                self._rates[number] = random.gamma(1 + len(size)) / (1 + shrinkage.sum())
+                self._rates[number] = random.gamma(1 + _SHAPE * len(size)) / (1 + shrinkage.sum())
         self.weights[:, free] = old + moves
         squares = squares[free] + (moves * (self._gram @ moves - 2 * pull)).sum(axis=0)
         shape = 1 + len(self.features) / 2

@@ -59,13 +59,11 @@ class Side:
         other: "Side",
         residual: Array,
         seen: Array | None,
-        floor: float,
         lean: float,
     ) -> Array:
         """Redraw a part's owners, and return what `Prior.redraw` needs of them, as one matrix.
 
         `residual` and `seen` hold the part's ratings. A rating that is not seen has no say.
-        `floor` is added to each squared residual.
         """
         owners, random, prior = part.owners, part.random, self.prior
         starts = self.starts[owners.start : owners.stop + 1] - part.rows.start
@@ -82,7 +80,7 @@ class Side:
         )  # fmt: skip
         if self.paths is not None:
             self.paths.redraw(owners, weight, residual, lean, random)
-        squares = np.add.reduceat(trust * (residual * residual + floor), starts[:-1])
+        squares = np.add.reduceat(trust * residual * residual, starts[:-1])
         gammas = random.standard_gamma(self.noise_shape + seen_counts / 2)
         self.precision[owners] = gammas / (self.noise_rate + squares / 2)
         errors = values[:, : mean.shape[1]] - mean

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ratinglab.arrays import Array
+from ratinglab.arrays import CHUNK, Array, sum_by
 from ratinglab.data.ratings import Ratings
 from ratinglab.models.gibbs.average import Average
 from ratinglab.models.gibbs.chain import ITEM_SCALES, USER_SCALES
@@ -17,7 +17,9 @@ from ratinglab.predictors.posterior import Posterior, Spread
 from ratinglab.predictors.terms import FactWeights
 
 GAUSSIAN_REACH = 1.2816  # 80% of a Gaussian lies within this many standard deviations
-_UNSHRINK = 1.5  # users vary more than their posterior means do
+_UNSHRINK = 2.0  # users vary more than their posterior means do
+_SLOPE_RIDGE = 40  # users' worth of shrinkage in the prior of a new user
+_FEW_RATERS = 20  # ratings' worth of shrinkage in `_stranger_effects`
 _FACTS = 256  # the commonest, that score a new item
 
 
@@ -81,7 +83,7 @@ def with_newcomers(terms: Posterior, ratings: Ratings, embedding: Embedding) -> 
     # The embedding's columns are orthogonal, so each has a regression of its own.
     scores = embedding.scores
     sizes = np.einsum("ij,ij->j", scores, scores, dtype=np.float64)
-    slopes = scores.T @ users / (sizes + RID * sizes.sum() / len(users))[:, None]
+    slopes = scores.T @ users / (sizes + _SLOPE_RIDGE * sizes.sum() / len(users))[:, None]
     mean = users.mean(axis=0, dtype=np.float64)
     errors = users - mean.astype(np.float32) - scores @ slopes.astype(np.float32)
     errors *= np.sqrt(ratings.user_counts / len(ratings))[:, None]
@@ -97,10 +99,31 @@ def with_newcomers(terms: Posterior, ratings: Ratings, embedding: Embedding) -> 
         1 / terms.spread.items[:-1, 0],
         implicit,
     )
-    return replace(terms, new_users=new_users, new_items=_fact_weights(terms, ratings))
+    return replace(
+        terms,
+        new_users=new_users,
+        new_items=_fact_weights(terms, ratings),
+        strangers=_stranger_effects(
+            terms, ratings.take(slice(None, None, len(ratings) // CHUNK + 1))
+        ),
+    )
 
 
-RID = 10
+def _stranger_effects(terms: Posterior, rows: Ratings) -> tuple[Array, Array]:
+    """People choose what they rate, so an item's unknown rater resembles its known ones."""
+    total, nobody = terms.total(rows), np.full_like(rows.user, -1)
+    weight = np.ones(len(rows))
+    if rows.timestamp is not None:  # and the later ones most
+        weight = 2 * pd.Series(rows.timestamp).rank(pct=True).to_numpy()
+    effects = []
+    for unknown, codes, ids in (
+        (replace(rows, user=nobody), rows.item, rows.items),
+        (replace(rows, item=nobody), rows.user, rows.users),
+    ):
+        lost = total - terms.total(unknown)
+        sums, mass = (sum_by(codes, len(ids), values) for values in (lost * weight, weight))
+        effects.append(np.append(sums / (mass + _FEW_RATERS), 0).astype(np.float32))
+    return effects[0], effects[1]
 
 
 def _fact_weights(terms: Posterior, ratings: Ratings) -> FactWeights | None:
