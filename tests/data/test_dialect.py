@@ -56,6 +56,7 @@ FORMS = {
     "colons": text(header=False).replace(",", "::"),
     "colons, quoted": text(quoting=csv.QUOTE_ALL).replace(",", "::"),
     "colons and times": dated("%Y-%m-%d %H:%M:%S").replace(",", "::"),
+    "spaces and times": text(CLEAN.assign(timestamp=DATES), header=False).replace(",", " "),
     "crlf": text(lineterminator="\r\n"),
     "cr": text(lineterminator="\r"),
     "no last line end": text().rstrip(),

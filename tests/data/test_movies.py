@@ -40,6 +40,10 @@ def test_a_movies_file_beside_the_ratings(folder, caplog, encoding, options):
     assert not caplog.text
 
 
+def test_the_first_column_is_the_id_under_any_name():
+    assert facts(load_ratings(RATINGS, items=MOVIES.rename(columns={"movieId": "tconst"}))) == FACTS
+
+
 def test_colons_need_no_quotes(folder):
     (folder / "films").write_text("\n".join(map("::".join, MOVIES.to_numpy())), "latin-1")
     assert facts(load_ratings(folder, items=folder / "films")) == FACTS

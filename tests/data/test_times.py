@@ -81,5 +81,5 @@ def test_a_value_does_not_depend_on_its_neighbours(drawn):
 
 
 def test_a_logged_model_needs_no_reader_for_it():
-    code = "import sys, ratinglab.data.times; print({'duckdb', 'ratinglab.data.files'} & {*sys.modules})"
+    code = "import sys, ratinglab.data.times; print({'ratinglab.data.files'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,5 +1,6 @@
 """A table's batches become one `Ratings`, at 20 bytes a row and with no text kept but the ids."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,12 +18,20 @@ from ratinglab.errors import RatinglabError, require_memory
 
 MOST_ROWS = 2**31 - 1  # rows are numbered in int32
 _PEAK_BYTES = 32  # a row's 20, and the key that finds repeated pairs
+_ADVICE = "use a part of the ratings"
 _MERGE_FROM = 1 << 21  # ids of separate batches that may wait to be merged
 
 
 def collect(table: Table, name: str) -> Ratings:
     """The table's ratings, each pair once, with any titles and genres that its rows hold."""
     _require_room(table, table.rows, held=0)
+    try:
+        return _collect(table, name)
+    except MemoryError as error:  # the head does not show how many distinct ids will come
+        raise RatinglabError(f"memory ran out while reading {table.label}: {_ADVICE}") from error
+
+
+def _collect(table: Table, name: str) -> Ratings:
     table, spelling = survey_times(table)
     users, items, facts = _Coder(), _Coder(), RowFacts()
     # A bytearray grows in place, whereas joining the batches at the end would double the memory.
@@ -67,10 +76,9 @@ def collect(table: Table, name: str) -> Ratings:
 
 
 def _require_room(table: Table, rows: int, held: int) -> None:
-    advice = "use a part of the ratings"
     if rows > MOST_ROWS:
-        raise RatinglabError(f"{table.label} is over the limit of {MOST_ROWS:,} rows: {advice}")
-    require_memory(rows * _PEAK_BYTES - held, f"reading {table.label}", advice)
+        raise RatinglabError(f"{table.label} is over the limit of {MOST_ROWS:,} rows: {_ADVICE}")
+    require_memory(rows * _PEAK_BYTES - held, f"reading {table.label}", _ADVICE)
 
 
 class _Coder:
@@ -78,7 +86,7 @@ class _Coder:
 
     def __init__(self) -> None:
         self._codes = bytearray()
-        self._known = pa.array([], pa.large_string())
+        self._known = pa.array([], pa.int64())
         self._waiting: list[pa.DictionaryArray] = []
         self._waiting_size = 0
 
@@ -91,26 +99,35 @@ class _Coder:
 
     def finish(self) -> tuple[Ids, Array]:
         self._merge()
-        ids, code_of = Ids.encode(self._known.to_pandas())
+        ids, code_of = Ids.encode(pd.arrays.ArrowExtensionArray(self._known))
         codes = np.frombuffer(self._codes, np.int32)
         for rows in chunks(len(codes)):
             codes[rows] = code_of.take(codes[rows])
         return ids, codes
 
     def _merge(self) -> None:
-        tables = [self._known, *(_spelled(ids.dictionary) for ids in self._waiting)]
+        tables = [self._known, *(_exact(ids.dictionary) for ids in self._waiting)]
+        if not all(pa.types.is_integer(table.type) for table in tables):
+            tables = [table.cast(pa.large_string()) for table in tables]
         merged = pc.dictionary_encode(pa.concat_arrays(tables), null_encoding="encode")
         code_of, start = merged.indices.to_numpy(), len(self._known)
         for ids in self._waiting:
             self._codes += code_of[start:].take(ids.indices.to_numpy()).data
             start += len(ids.dictionary)
         self._known, self._waiting, self._waiting_size = merged.dictionary, [], 0
+        pa.default_memory_pool().release_unused()
 
 
-def _spelled(distinct: pa.Array) -> pa.Array:
+def _exact(distinct: pa.Array) -> pa.Array:
+    """Ids as int64, which is quicker to hash, if that loses nothing such as a zero; else text."""
     if pa.types.is_floating(distinct.type):  # Arrow would write long ones with an exponent
         ids, codes = Ids.encode(distinct.to_pandas())
         return ids.text.take(pa.array(codes, mask=codes < 0))
+    with suppress(pa.ArrowException):
+        distinct[:10].cast(pa.int64())  # a cast that fails on every value is slow
+        numbers = distinct.cast(pa.int64())
+        if numbers.cast(distinct.type).equals(distinct):
+            return numbers
     return distinct.cast(pa.large_string())
 
 

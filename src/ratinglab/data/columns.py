@@ -99,6 +99,8 @@ class Columns:
                         f"choose one with columns={role}=POSITION"
                     )
                 found[role] = plain.index(name)
+        if self.kind is MOVIES and named and named[0] not in found.values():
+            found.setdefault("item", named[0])
         if "item" not in found and "title" in found:
             found["item"] = found["title"]
         if missing := [role for role in self.kind.required if role not in found]:

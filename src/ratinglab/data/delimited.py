@@ -42,8 +42,8 @@ class Block:
         separator = _STAND_IN if self.separator == "::" else self.separator
         text = self.text.decode(errors="replace").replace(self.separator, separator)
         for line, cells in _records(re.findall(r".*\n|.+", text), separator):
-            if separator == " " and len(cells) != self.width:  # aligned with runs of spaces
-                cells = [cell for cell in cells if cell] or [""]
+            if separator == " " and len(cells) != self.width:
+                cells = _words(cells)
             if self.separator == "::":
                 cells = [cell.replace(_STAND_IN, "::") for cell in cells]
             yield self.first_line + line, cells
@@ -90,6 +90,17 @@ class Block:
 
     def _ends_in(self, line: int) -> bool:
         return not self.text.endswith(b"\n") and line == self.first_line + self.text.count(b"\n")
+
+
+def _words(cells: list[str]) -> list[str]:
+    """Cells of text that is aligned with runs of spaces, or has a space inside a timestamp."""
+    words: list[str] = []
+    for cell in filter(None, cells):
+        is_time = (
+            words and re.match(r"\d\d?:\d\d", cell) and re.match(r"\d+[-/.]\d+[-/.]", words[-1])
+        )
+        words.append(f"{words.pop()} {cell}" if is_time else cell)
+    return words
 
 
 def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:

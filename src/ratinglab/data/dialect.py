@@ -116,12 +116,13 @@ def _is_header(row: list[str], below: list[list[str]], columns: Columns) -> bool
         return True
     if any(_shape(row)):
         return False
-    if len(below) < (1 if "rating" in columns.kind.required else 5):
-        return columns.known(row) > 0
-    return columns.known(row) > 0 or any(
+    heads_numbers = [
         name.lower() not in EMPTY and _all_numeric([r[n] for r in below if n < len(r)])
         for n, name in enumerate(row)
-    )
+    ]
+    # In a few pairs, a text id above numeric ones is no sign of a header.
+    enough = any if len(below) >= 5 or "rating" in columns.kind.required else all
+    return columns.known(row) > 0 or enough(heads_numbers)
 
 
 def _all_numeric(cells: list[str]) -> bool:

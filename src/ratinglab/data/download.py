@@ -45,7 +45,7 @@ def fetch(name: str) -> Path:
     try:
         return Path(pooch.retrieve(url, known_hash, f"{name}.zip", cache, downloader=download))
     except requests.HTTPError as error:
-        cause = f"the server answered {error.response.status_code}"
+        cause = f"the server answered {str(error).partition(' for url')[0]}"
     except requests.exceptions.ChunkedEncodingError:
         cause = "the download broke off"
     except requests.RequestException:

@@ -55,8 +55,9 @@ def find_table(source: str | Path, *, movies: bool = False) -> File:
 
 def movies_beside(file: File) -> File | None:
     """The movies file in the same folder; of several, one with the same extension."""
+    folder: Any = file.parent
     try:
-        found = [other for other in _entries(file.parent) if _is_called(other, _MOVIES)]
+        found = [other for other in _entries(folder) if _is_called(other, _MOVIES)]
     except OSError:  # a folder may let its files be read, and not be listed
         return None
     found = [other for other in found if other.is_file() and other.name != file.name]

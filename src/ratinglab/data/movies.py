@@ -1,6 +1,7 @@
 """Titles, genres and years become a `Catalogue`: from a movies file, or from the ratings' rows."""
 
 import logging
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -77,10 +78,13 @@ def years(text: pd.Series) -> pd.Series:
 
 def genres(text: pd.Series) -> pd.Series:
     """Lists of genres with bars between them, where they have commas or semicolons instead."""
-    barred = text.str.replace(r"\s*[,;]\s*", "|", regex=True).mask(
-        text.str.contains("|", regex=False), text
+    codes, lists = pd.factorize(text)
+    parts = (
+        listed.split("|") if "|" in listed else re.split("[,;]", listed)
+        for listed in lists.tolist()
     )
-    return barred.str.replace(r"\s*\|\s*", "|", regex=True)
+    barred = pd.array(["|".join(map(str.strip, names)) for names in parts], "str")
+    return pd.Series(barred[codes], text.index)
 
 
 class RowFacts:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -18,7 +19,7 @@ from ratinglab.data.times import Spelling
 from ratinglab.data.values import as_text, check, survey_times
 from ratinglab.errors import RatinglabError
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 NAMES = ("sample", *download.MD5)
 

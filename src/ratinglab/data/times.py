@@ -1,11 +1,13 @@
 """Timestamps in any usual spelling become seconds since 1970, UTC."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ratinglab.arrays import Array
 from ratinglab.data.ratings import NO_TIME
@@ -18,9 +20,14 @@ EMPTY = ("", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n")  
 _SHEET_1970, _SHEET_2050 = 25_569, 54_789  # spreadsheets number the days from 1900
 _NUMBER = r"-?\d+([.,]\d+)?([eE][-+]?\d+)?"
 _GROUPED = r"\d{1,3}([,.' \x{a0}\x{202f}]\d{3}){2,}"
-_YEAR_LAST = r"^(\d\d?)[-/. ]+(\d\d?)[-/., ]+(\d{4}|\d\d),?($|[ T].*)"
+_YEAR_LAST = (
+    r"^(?P<first>\d\d?)[-/. ]+(?P<second>\d\d?)[-/., ]+(?P<year>\d{4}|\d\d),?(?P<time>$|[ T].*)"
+)
+_PLAIN_TYPES = (pa.int64(), pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.float64())
+# From the quickest to the most lenient. None is the form of the first value.
+_FORMS = ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", None, "mixed")
 _WHOLE_DATE = (
-    r"^\d{4}[-/.](0?[1-9]|1[0-2])[-/.]\d|^\d{8}T|[A-Za-z]{3}.*\d{4}|\d[- ][A-Za-z]{3}[- ]\d"
+    r"^\d{4}[-/.](?:0?[1-9]|1[0-2])[-/.]\d|^\d{8}T|[A-Za-z]{3}.*\d{4}|\d[- ][A-Za-z]{3}[- ]\d"
 )
 
 
@@ -51,24 +58,33 @@ def read_seconds(values: pd.Series, spelling: Spelling) -> Array:
     if values.dtype.kind in "iuf":
         return _from_numbers(values.to_numpy(np.float64, na_value=np.nan), spelling)
     text = values.astype("str").fillna("")
-    try:
-        return _from_numbers(pa.array(text).cast(pa.int64()).to_numpy(), spelling)
-    except pa.ArrowInvalid:
-        codes, distinct = pd.factorize(text)
-        seconds: Array = _from_text(pd.Series(distinct).str.strip(), spelling)[codes]
-        return seconds
+    cells = pa.array(text.mask(empty) if (empty := text == "").any() else text)
+    for plain in _PLAIN_TYPES:
+        with suppress(pa.ArrowInvalid):
+            cells[:10].cast(plain)  # a cast that fails on every value is slow
+            return read_seconds(cells.cast(plain).to_pandas(), spelling)
+    codes, distinct = pd.factorize(text)
+    seconds: Array = _from_text(pd.Series(distinct).str.strip(), spelling)[codes]
+    return seconds
 
 
 def is_day_first(values: pd.Series) -> bool | None:
     """What the first telling date, such as 31/01/2020, says; None if no date tells."""
-    text = values.astype("str").fillna("").str.strip()
+    if values.dtype.kind in "iufM":
+        return None
+    return _day_first(_year_last(values.astype("str").fillna("").str.strip()))
+
+
+def _year_last(text: pd.Series) -> pd.DataFrame:
+    """The parts of those values that are dates in digits with the year last."""
     dates = text[text.str.match(_YEAR_LAST)]
-    first, second = (_part(dates, n).astype(int).to_numpy() > 12 for n in (1, 2))
+    parts = pc.extract_regex(pa.array(dates), _YEAR_LAST)
+    return pa.Table.from_struct_array(parts).to_pandas().set_axis(dates.index)
+
+
+def _day_first(parts: pd.DataFrame) -> bool | None:
+    first, second = (parts[name].astype(int).to_numpy() > 12 for name in ("first", "second"))
     return bool(first[first != second][0]) if (first != second).any() else None
-
-
-def _part(dates: pd.Series, group: int) -> pd.Series:
-    return dates.str.replace(_YEAR_LAST, rf"\{group}", regex=True)
 
 
 def _from_datetimes(values: pd.Series) -> Array:
@@ -105,21 +121,22 @@ def _as_dates(numbers: Array) -> Array | None:
 
 def _from_text(text: pd.Series, spelling: Spelling) -> Array:
     seconds = np.where(text.str.lower().isin(EMPTY), NO_TIME, UNREADABLE)
-    text = text.mask(text.str.fullmatch(_GROUPED), text.str.replace(r"\D", "", regex=True))
+    grouped = text.str.fullmatch(_GROUPED)
+    text.loc[grouped] = text[grouped].str.replace(r"\D", "", regex=True)
     number = text.str.fullmatch(_NUMBER).to_numpy()
     numbers = text[number].str.replace(",", ".").astype(float).to_numpy()
     seconds[number] = _from_numbers(numbers, spelling)
 
-    dated = text.str.match(_YEAR_LAST)
-    day_first = is_day_first(text[dated]) if spelling.day_first is None else spelling.day_first
-    day, month = (_part(text[dated], n) for n in ((1, 2) if day_first else (2, 1)))
-    year = _part(text[dated], 3).str.replace(r"^([0-6]\d)$", r"20\1", regex=True)
-    year = year.str.replace(r"^(\d\d)$", r"19\1", regex=True)
-    text = text.mask(dated, year + "-" + month + "-" + day + _part(text[dated], 4))
+    parts = _year_last(text)
+    day_first = _day_first(parts) if spelling.day_first is None else spelling.day_first
+    day, month = (parts[n] for n in (("first", "second") if day_first else ("second", "first")))
+    year = parts["year"]
+    year = year.mask(year.str.len() == 2, ("19" + year).mask(year < "70", "20" + year))
+    text.loc[parts.index] = year + "-" + month + "-" + day + parts["time"]
 
     # Left alone, pandas would read "March" or "10:30" as dates too, and 2020-13-01 as January.
-    left = text[text.str.count(_WHOLE_DATE) > 0]
-    for form in ("ISO8601", None, "mixed"):  # from the quickest to the most lenient
+    left = text[text.str.contains(_WHOLE_DATE)]
+    for form in _FORMS:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             dates = pd.to_datetime(left, format=form, errors="coerce", utc=True).dropna()
         seconds[dates.index] = _from_datetimes(dates)

@@ -29,7 +29,7 @@ class Rows:
 
 def check(batch: Batch, spelling: times.Spelling) -> Rows:
     """Convert a batch, leaving out empty rows and rows with an empty rating."""
-    ids = {
+    ids: dict[str, pa.DictionaryArray] = {
         role: batch.values[role].dictionary_encode()
         for role in ("user", "item")
         if role in batch.values
