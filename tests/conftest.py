@@ -1,10 +1,16 @@
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# Commands that tests start, and `mlflow run`, take python from PATH.
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+for _name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"):
+    os.environ.pop(_name, None)  # never write to a real store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -31,3 +37,41 @@ def sample_split(sample):
     from ratinglab.data.splits import Cutter, split
 
     return split(sample, Cutter())
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """A new store's file, to copy: making one takes seconds."""
+    from ratinglab.tracking.store import open_store
+
+    folder = tmp_path_factory.mktemp("template")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/mlflow.db")
+        open_store()
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def store(empty_store, tmp_path, monkeypatch):
+    """A client of a real, empty store in the working folder. Commands use it too."""
+    from mlflow import MlflowClient
+
+    shutil.copy(empty_store, tmp_path / "mlflow.db")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    return MlflowClient()
+
+
+@pytest.fixture(scope="session")
+def small():
+    from tests.synthetic import make_ratings
+
+    return make_ratings()
+
+
+@pytest.fixture(scope="session")
+def small_file(small, tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "small.csv"
+    small.to_frame().to_csv(path, index=False)
+    return str(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
@@ -13,9 +13,9 @@ from ratinglab.models import model_class
 from ratinglab.models.base import Model
 from ratinglab.options import CompareKeys, RunKeys
 from ratinglab.plan import Source, make_plan
-from ratinglab.predictors import fitted
 from ratinglab.predictors.fitted import Fitted
 from ratinglab.run import Result, run
+from ratinglab.tracking import open_model
 from ratinglab.tuning.executor import executors
 from ratinglab.tuning.trial import Journal
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ratinglab.commands.compare import Comparison
 
 AnyModel = str | Model | type[Model]
-Data = str | Path | pd.DataFrame | Ratings
+Data: TypeAlias = str | Path | pd.DataFrame | Ratings
 
 
 def fit(model: AnyModel, data: Data = "sample", **keys: Any) -> Fitted:
@@ -55,16 +55,13 @@ def compare(runs: Sequence[str | Result] = (), register: str | None = None) -> "
     ids = [run.run_id if isinstance(run, Result) else run for run in named]
     if None in ids:
         raise RatinglabError("compare takes tracked runs: use track in place of evaluate")
-    return compare(CompareKeys(runs=",".join(map(str, ids)), register=register))
+    keys: dict[str, Any] = {"runs": ",".join(map(str, ids)), "register": register}
+    return compare(CompareKeys(**keys))
 
 
 def load(model: str | Path) -> Fitted:
     """Open a model from a run id, an MLflow model URI or a folder."""
-    if Path(model).is_dir():
-        return fitted.load(Path(model))
-    from ratinglab.tracking.models import load_model
-
-    return load_model(str(model))
+    return open_model(model)
 
 
 def _untracked(model: AnyModel, data: Data, values: dict[str, Any], hold_out: bool) -> Result:
@@ -80,7 +77,8 @@ def _checked(model: AnyModel, data: Data, values: dict[str, Any]) -> tuple[Model
     named = isinstance(data, str | Path)
     values = values | ({"data": str(data)} if named else {})
     if isinstance(model, Model):
-        model, values = type(model), model.model_dump(exclude_unset=True) | values
-    kind = model_class(model) if isinstance(model, str) else model
+        kind, values = type(model), model.model_dump(exclude_unset=True) | values
+    else:
+        kind = model_class(model) if isinstance(model, str) else model
     keys, settings = share_out(values, RunKeys, kind)
     return settings, keys, None if isinstance(data, str | Path) else data

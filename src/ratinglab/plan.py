@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from ratinglab.data.splits import Cutter, Split, fold, split
 from ratinglab.options import DataKeys, SourceKeys
 from ratinglab.progress import say, timed
 
-Source = Ratings | pd.DataFrame | None  # None: as the key `data` says
+Source: TypeAlias = Ratings | pd.DataFrame | None  # None: as the key `data` says
 _DROPPED = {
     "repeated": "earlier ratings of a pair that was rated again",
     "empty": "rows without a rating",

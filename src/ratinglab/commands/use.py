@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from ratinglab.api import load
 from ratinglab.data.sources import read_own_ratings, read_pairs
 from ratinglab.errors import RatinglabError
 from ratinglab.keys import Keys
 from ratinglab.options import PredictKeys, RecommendKeys
 from ratinglab.progress import bar, say, timed
 from ratinglab.report.output import check_output, write_table
+from ratinglab.tracking import open_model
 from ratinglab.tracking.runs import start_run
 from ratinglab.tracking.store import open_store
 
@@ -21,7 +21,7 @@ _LOGGED_BYTES = 50e6  # a larger output is not copied into the store
 def predict(keys: PredictKeys) -> str:
     """Score a file of pairs in batches, in their order."""
     output = _output(keys.output, keys.pairs)
-    model, unknown = load(keys.model), 0
+    model, unknown = open_model(keys.model), 0
 
     def scored() -> Iterator[pd.DataFrame]:
         nonlocal unknown
@@ -40,7 +40,7 @@ def recommend(keys: RecommendKeys) -> str:
     name = keys.output or ("recommendations.csv" if everyone else None)
     output = _output(name, keys.ratings) if name else None
     own = read_own_ratings(keys.ratings, columns=keys.columns or "") if keys.ratings else None
-    model = load(keys.model)
+    model = open_model(keys.model)
     if everyone:
         lists = model.recommendations(None, keys.n, keys.min_ratings)
         return _record("recommend", model.name, keys, lists, output)

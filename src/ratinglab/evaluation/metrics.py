@@ -1,5 +1,7 @@
 """Scoring a hold-out."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -31,18 +33,18 @@ def prediction_table(scored: dict[str, Array], held: Holdout, train: Ratings) ->
     rows, shown = held.ratings, train if held.revealed is None else held.revealed
     user = shown.users.find(rows.users, loosely=held.own_file)
     item = train.items.find(rows.items, loosely=held.own_file)
-    return pd.DataFrame(
-        {
-            "user": _ids(rows.users, rows.user),
-            "item": _ids(rows.items, rows.item),
-            **({} if rows.timestamp is None else {"timestamp": rows.timestamp}),
-            "rating": rows.rating,
-            **{name: scored[name] for name in ("prediction", "lower", "upper") if name in scored},
-            "user_ratings": look_up(shown.user_counts, user).astype(np.int32)[rows.user],
-            "item_ratings": look_up(train.item_counts, item).astype(np.int32)[rows.item],
-        },
-        copy=False,
-    )
+    columns: dict[str, Any] = {
+        "user": _ids(rows.users, rows.user),
+        "item": _ids(rows.items, rows.item),
+        "timestamp": rows.timestamp,
+        "rating": rows.rating,
+        "prediction": scored["prediction"],
+        "lower": scored.get("lower"),
+        "upper": scored.get("upper"),
+        "user_ratings": look_up(shown.user_counts, user).astype(np.int32)[rows.user],
+        "item_ratings": look_up(train.item_counts, item).astype(np.int32)[rows.item],
+    }
+    return pd.DataFrame({k: v for k, v in columns.items() if v is not None}, copy=False)
 
 
 def measure(table: pd.DataFrame) -> dict[str, float]:

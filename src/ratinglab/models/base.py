@@ -65,7 +65,7 @@ class Model(Keys):
         """Fit on `train`, in which every user and item has a rating."""
 
     def check(self, ratings: Ratings) -> None:
-        """Raise `RatinglabError` if these ratings lack something or are too large. Must be quick."""
+        """Quickly raise `RatinglabError` if these ratings lack something or are too large."""
 
     def search_space(self) -> dict[str, Space]:
         """The keys that a search may vary: the searchable ones that the user did not set."""

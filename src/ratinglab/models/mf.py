@@ -58,12 +58,12 @@ class Mf(Model):
         random = np.random.default_rng(self.seed)
         # The grid's rows stream through the cache while its columns stay, so the longer side leads.
         order = slice(None, None, 1 if len(train.users) >= len(train.items) else -1)
-        row, column = (train.user, train.item)[order]
-        counts = (train.user_counts, train.item_counts)[order]
+        row, column = [train.user, train.item][order]
+        counts = [train.user_counts, train.item_counts][order]
         shape, standard = (len(counts[0]), len(counts[1])), (train.mean, train.deviation)
         grid = arrange(row, column, train.rating, shape, standard, random, self.threads)
         places = grid.row_place, grid.column_place
-        per_rating = (self.user_regularization, self.item_regularization)[order]
+        per_rating = [self.user_regularization, self.item_regularization][order]
         sides = []
         for count, place, penalty in zip(counts, places, per_rating, strict=True):
             placed = np.empty(len(count))

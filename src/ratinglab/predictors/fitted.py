@@ -161,11 +161,10 @@ class Fitted:
             genres = pairs["genres"].fillna("").astype(str).to_numpy(object)
             facts.genres[item[genres != ""]] = genres[genres != ""]
         if "year" in pairs:
-            year = pd.to_numeric(pairs["year"], errors="coerce").to_numpy(float, na_value=np.nan)
-            usable = (year > 0) & (year < 10_000)
-            for bad in pairs["year"][~usable & pairs["year"].notna().to_numpy()][:1]:
+            year = pd.to_numeric(pairs["year"].fillna(0), errors="coerce").to_numpy(float)
+            for bad in pairs["year"][~((year >= 0) & (year < 10_000))][:1]:
                 raise RatinglabError(f"column year: {bad!r} is not a year")
-            facts.year[item[usable]] = year[usable]
+            facts.year[item[year > 0]] = year[year > 0]
         return facts
 
     def _describe(self, items: Array) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def top_n(
     row, column = row[column >= 0], column[column >= 0]
     for part in chunks(len(users), _CELLS // len(candidates) + 1):
         grid = predictor.predict_grid(users[part], candidates)
-        grid = np.require(grid, np.result_type(grid, np.float32), "CW")
+        grid = np.require(grid, np.result_type(grid, np.float32), ["C", "W"])
         own = slice(*np.searchsorted(row, [part.start, part.stop]))
         grid[row[own] - part.start, column[own]] = -np.inf
         columns, scores[part, :n] = _largest(grid, n)

@@ -19,6 +19,7 @@ from ratinglab.tracking.store import store_errors, store_lock
 
 KIND, IDENTITY = "ratinglab.kind", "ratinglab.identity"
 PARENT = "mlflow.parentRunId"
+_OTHER = {"split_digest": "other data, or another split", "models": "other models or keys"}
 
 
 @dataclass(frozen=True)
@@ -110,9 +111,8 @@ class Run:
         stored = json.loads(record.data.tags[IDENTITY])
         for key, value in _short(identity).items():
             if stored.get(key) != value:
-                had = "other data" if key.endswith("digest") else f"{key}={stored.get(key)}"
-                now = "" if key.endswith("digest") else f", not {value}"
-                raise RatinglabError(f"resume={self.id}: that run has {had}{now}")
+                had = _OTHER.get(key, f"{key}={stored.get(key)}, not {value}")
+                raise RatinglabError(f"resume={self.id}: that run has {had}")
         if record.info.status == "FINISHED":
             raise RatinglabError(f"resume={self.id}: that run has finished")
         self.client.update_run(self.id, "RUNNING")

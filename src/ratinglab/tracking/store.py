@@ -96,8 +96,8 @@ def _explain(error: Exception) -> str:
     text = " ".join(str(error).split())
     if "database schema" in text or "locate revision" in text:
         return (
-            f"the store {_where()} was made by another version of MLflow than {mlflow.__version__}: "
-            f"use that version everywhere, and upgrade an older store with `mlflow db upgrade`"
+            f"the store {_where()} was not made by MLflow {mlflow.__version__}: "
+            "use that version everywhere, and upgrade an older store with `mlflow db upgrade`"
         )
     if re.search(r"Max retries|[Tt]imed? ?out|Connection", text) and _where().startswith("http"):
         return f"cannot reach the tracking server at {_where()}"

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ratinglab.kernels import sgd
+from ratinglab.kernels.grid import arrange
+from ratinglab.kernels.vectors import aligned_rows
+
+
+def make_grid(rows, columns, count, seed, threads=2):
+    random = np.random.default_rng(seed)
+    row, column = (random.integers(n, size=count, dtype=np.int32) for n in (rows, columns))
+    rating = random.normal(3, 2, count).astype(np.float32)
+    grid = arrange(row, column, rating, (rows, columns), (3.0, 2.0), random, threads)
+    return grid, row, column, rating
+
+
+def twin_epoch(grid, rows, columns, rate):
+    """The same descent in plain NumPy: diagonal by diagonal, block by block."""
+    for _, state in (rows, columns):
+        step = state[:, sgd.STEP] = rate / np.sqrt(state[:, sgd.SQUARES])
+        state[:, sgd.KEEP] = 1 / (1 + step * state[:, sgd.PENALTY])
+        state[:, sgd.EFFECT_KEEP] = 1 / (1 + step * sgd.EFFECT_PACE * state[:, sgd.EFFECT_PENALTY])
+    (p, p_state), (q, q_state), squares = rows, columns, []
+    for diagonal, a in np.ndindex(grid.stripes, grid.stripes):
+        at = a * grid.stripes + (a + diagonal) % grid.stripes
+        block = grid.entries[grid.starts[at] : grid.starts[at + 1]].tolist()
+        while block:
+            size = sgd.BATCH if len(block) >= sgd.BATCH else 1
+            batch, block = block[:size], block[size:]
+            errors = [r - p_state[u, 0] - q_state[i, 0] - p[u] @ q[i] for u, i, r in batch]
+            for (u, i, _), error in zip(batch, errors, strict=True):
+                for own, state, other in [
+                    (p[u], p_state[u], q[i].copy()),
+                    (q[i], q_state[i], p[u].copy()),
+                ]:
+                    move = state[sgd.STEP] * error
+                    own[:] = state[sgd.KEEP] * own + move * other
+                    state[sgd.EFFECT] *= state[sgd.EFFECT_KEEP]
+                    state[sgd.EFFECT] += move * sgd.EFFECT_PACE
+                    state[sgd.SQUARES] += error**2
+                squares.append(error**2)
+    return np.mean(squares)
+
+
+@pytest.mark.parametrize("factors", [5, 32, 70])
+def test_epochs_match_the_numpy_twin(factors):
+    grid, *_ = make_grid(300, 40, 2000, seed=factors)
+    random = np.random.default_rng(0)
+    sides = [
+        sgd.new_side(np.ones(n), factors, random.random(n), random.random(n), random)
+        for n in (300, 40)
+    ]
+    for side in sides:
+        side.factors[:] *= 20  # large enough for the products to matter
+    twins = [[array.astype(float) for array in side] for side in sides]
+    for rate in (1.0, 0.7):
+        assert sgd.run_epoch(grid, *sides, rate, 2) == pytest.approx(
+            twin_epoch(grid, *twins, rate), 1e-5
+        )
+    for side, twin in zip(sides, twins, strict=True):
+        np.testing.assert_allclose(side.factors, twin[0], atol=1e-5)
+        np.testing.assert_allclose(side.state, twin[1], rtol=1e-4, atol=1e-5)
+        assert not side.factors[:, factors:].any()
+
+
+@given(st.integers(1, 700), st.integers(1, 90), st.integers(1, 3000), st.integers(0, 99))
+def test_the_grid_holds_each_rating_once_in_blocks_that_do_not_clash(rows, columns, count, seed):
+    grid, row, column, rating = make_grid(rows, columns, count, seed)
+    values = ((rating.astype(float) - 3) / 2).astype(np.float32)
+    placed = grid.row_place[row].tolist(), grid.column_place[column].tolist(), values.tolist()
+    assert sorted(grid.entries.tolist()) == sorted(zip(*placed, strict=True))
+    stripes = np.divmod(np.repeat(np.arange(grid.stripes**2), np.diff(grid.starts)), grid.stripes)
+    for side, stripe in zip(("row", "column"), stripes, strict=True):
+        ids = grid.entries[side]
+        assert len(set(zip(ids, stripe, strict=True))) == len(set(ids))
+    assert np.array_equal(grid.entries, make_grid(rows, columns, count, seed, 1)[0].entries)
+
+
+@pytest.mark.parametrize(("columns", "width"), [(1, 16), (16, 16), (17, 32)])
+def test_rows_start_on_cache_lines(columns, width):
+    matrix = aligned_rows(7, columns)
+    assert matrix.shape == (7, width)
+    assert matrix.ctypes.data % 64 == 0

@@ -1,0 +1,41 @@
+import sys
+
+import pytest
+
+from tests.processes import command
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("mf --factor 3", "--factor"),
+        ("mf --factors many", "factors=many: should be a valid integer"),
+        ("mf --factors 99999999", "factors=99999999: should be less than or equal to 4096"),
+        ("mf --learning-rate nan", "learning_rate=nan: should be a finite number"),
+        ("mean --split sideways", "split=sideways: should be 'random', 'time' or 'users'"),
+        ("mean --folds 5 --refit all", "cannot go with refit"),
+        ("mean --folds 5 --split time", "cannot go with split=time"),
+        ("predict --pairs x.csv", "the key model is required"),
+        ("bias", "did you mean biases?"),
+    ],
+)
+def test_a_bad_key_fails_in_one_line_before_any_work(words, message, tmp_path):
+    done = command("ratinglab", *words.split(), cwd=tmp_path)
+    assert done.returncode != 0
+    assert message in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_imports_no_heavy_library():
+    done = command(sys.executable, "-X", "importtime", "-m", "ratinglab", "--help")
+    assert "bayes_mf" in done.stdout
+    assert not [name for name in ("numpy", "pandas", "mlflow", "pydantic") if name in done.stderr]
+
+
+def test_a_failed_model_makes_an_experiments_status_non_zero(store, small_file, tmp_path):
+    (tmp_path / "spec.yaml").write_text("models: [linear_era, mean]")
+    done = command("ratinglab", "main", "--spec", "spec.yaml", "--data", small_file)
+    assert done.returncode == 1
+    assert "validation RMSE" in done.stdout
+    assert done.stderr.splitlines()[-1].startswith("error: 1 failed: linear_era")
