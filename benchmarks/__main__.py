@@ -1,0 +1,37 @@
+"""python -m benchmarks [SECTION...] [--quick] [--archives FOLDER]"""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from benchmarks.commands import cluster, serving, shapes, sizes
+from benchmarks.harness import HERE, Bench
+from benchmarks.page import hardware, write_section
+from benchmarks.results import results
+from benchmarks.rivals import accuracy, peers
+
+SECTIONS = {run.__name__: run for run in (peers, accuracy, sizes, shapes, serving, cluster)}
+
+parser = argparse.ArgumentParser(description="Measure, and write the figures into the docs.")
+parser.add_argument(
+    "sections", nargs="*", help=f"{', '.join(SECTIONS)}; or results, for the README"
+)
+parser.add_argument("--quick", action="store_true", help="smaller data; the page goes to --work")
+parser.add_argument("--archives", type=Path, help="a folder with ml-1m.zip and other data sets")
+parser.add_argument("--work", type=Path, default=HERE.parent / ".bench", help="data, peers, store")
+options = parser.parse_args()
+if unknown := set(options.sections) - {*SECTIONS, "results"}:
+    parser.error(f"no section {unknown.pop()}")
+
+archives = options.archives and options.archives.resolve()
+bench = Bench(options.work.resolve(), archives, options.quick)
+for name in options.sections or SECTIONS:
+    page = HERE.parent / ("README.md" if name == "results" else "docs/performance.md")
+    if bench.quick:
+        bench.work.mkdir(parents=True, exist_ok=True)
+        first = name == (options.sections or [*SECTIONS])[0] or name == "results"
+        page = Path(shutil.copy(page, bench.work)) if first else bench.work / page.name
+    text = SECTIONS.get(name, results)(bench, page.parent)
+    timed = name not in ("results", "accuracy")
+    write_section(page, name, f"{text}\n\nMeasured on {hardware()}." if timed else text)
+    print(f"wrote {name} in {page}")
