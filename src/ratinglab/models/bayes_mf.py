@@ -54,7 +54,7 @@ class BayesMf(Model):
         self.check(train)
         if not self.use_time:
             train = replace(train, timestamp=None)
-        rank = RANK or max(self.factors + 2, min(2 * self.factors, 64))
+        rank = max(self.factors + 2, min(2 * self.factors, 64))
         # BLAS's own threads would compete with ours, and could change the order of sums.
         with threadpool_limits(1, "blas"):
             return fit(
@@ -78,6 +78,3 @@ class BayesMf(Model):
         cuts = [quantile(share) for share in np.cumsum(counts[:-1]) / len(train)]
         ordinal = Ordinal(marks.astype(np.float64), np.array(cuts))
         return [None, ordinal] if self.link == "auto" else [ordinal]
-
-
-RANK = 0

@@ -1,12 +1,11 @@
-"""A user's or an item's effect as it wanders through time."""
+"""Users' and items' effects as they wander through time."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
-from ratinglab.arrays import Array, chunks
+from ratinglab.arrays import Array, chunks, look_up
 from ratinglab.predictors.terms import TimeTerm
 
 _FAR = np.float32(1e18)  # seconds to a knot that does not exist
@@ -20,18 +19,19 @@ def correlation(seconds: Array, scale: float) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Drift(TimeTerm):
-    """A sum of Ornstein-Uhlenbeck paths per owner, known at the times of its ratings (knots).
+    """A sum of Ornstein-Uhlenbeck paths per user, known at the times of their ratings (knots).
 
-    Between two knots a path is bridged, and away from them it fades to 0.
+    Between two knots a path is bridged, and away from them it fades to 0. The effect is the sum
+    less the user's `usual` sum, so a pair without a timestamp gets the usual.
     """
 
-    owner: Literal["user", "item"]
     scales: tuple[float, ...]  # seconds
-    counts: Array  # knots per owner
+    counts: Array  # knots per user
     origin: int
-    times: Array  # seconds since `origin`, owner by owner, rising
+    times: Array  # seconds since `origin`, user by user, rising
     values: Array  # int8, scales x knots
     unit: float  # of `values`
+    usual: Array  # per user
 
     @cached_property
     def _span(self) -> int:
@@ -43,31 +43,52 @@ class Drift(TimeTerm):
         return np.add(keys, self.times, out=keys, dtype=np.int64, casting="unsafe")
 
     def effect(self, user: Array, item: Array, timestamp: Array) -> Array:
-        time = timestamp - self.origin
-        first = (user if self.owner == "user" else item).astype(np.int64) * self._span
-        wanted = first + time.clip(-1, self._span - 1)
-        order = np.argsort(wanted)  # in order, the search and the reads stay in the cache
-        effect = np.empty(len(order), np.float32)
-        for part in chunks(len(order), 1 << 15):
-            rows = order[part]
-            after = np.searchsorted(self._keys, wanted.take(rows), side="right")
-            effect[rows] = self._between(after, first.take(rows), time.take(rows))
-        return effect * self.unit
+        # User by user, the search and the reads stay in the processor's cache.
+        packed = np.sort(user.astype(np.int64) << 32 | np.arange(len(user)))
+        effect = np.empty(len(user), np.float32)
+        for part in chunks(len(user), 1 << 14):
+            rows = packed[part] & 0xFFFFFFFF
+            effect[rows] = self._at(packed[part] >> 32, timestamp.take(rows) - self.origin)
+        centred: Array = effect * self.unit - look_up(self.usual, user)
+        return centred
 
-    def _between(self, after: Array, first: Array, time: Array) -> Array:
-        gaps = []
-        for knot, sign in ((after - 1, 1), (after, -1)):
+    def _at(self, user: Array, time: Array) -> Array:
+        first = user * self._span
+        low, high = np.searchsorted(self._keys, [first[0], first[-1] + self._span])
+        wanted = first + time.clip(-1, self._span - 1)
+        after = low + np.searchsorted(self._keys[low:high], wanted, side="right")
+        knots, gaps = (after - 1, after), []
+        for knot, sign in zip(knots, (1, -1), strict=True):
             at = self._keys.take(knot, mode="clip") - first
             gap = (sign * (time - at)).astype(np.float32)
-            own = (at >= 0) & (at < self._span) & (knot >= 0) & (knot < len(self.times))
+            own = (at >= 0) & (at < self._span) & (knot >= low) & (knot < high)
             gaps.append(np.where(own, gap, _FAR))
         total = np.zeros(len(after), np.float32)
         for scale, values in zip(self.scales, self.values, strict=True):
             left, right = (correlation(gap, scale) for gap in gaps)
-            bridged = left * (1 - right * right) * values.take(after - 1, mode="clip")
-            bridged += right * (1 - left * left) * values.take(after, mode="clip")
+            bridged = left * (1 - right * right) * values.take(knots[0], mode="clip")
+            bridged += right * (1 - left * left) * values.take(knots[1], mode="clip")
             total += bridged / (1 - np.square(left * right))
-        return np.where(np.minimum(*gaps) < _FAR, total, 0)
+        total *= np.minimum(gaps[0], gaps[1]) < _FAR
+        return total
 
-    def for_new_users(self) -> "Drift | None":
-        return self if self.owner == "item" else None
+    def for_new_users(self) -> None:
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class ItemPeriods(TimeTerm):
+    """An effect per item and period of `step` seconds. The first period begins at `origin`."""
+
+    origin: int
+    step: int
+    values: Array  # int8, items x periods
+    unit: float  # of `values`
+
+    def effect(self, user: Array, item: Array, timestamp: Array) -> Array:
+        items, periods = self.values.shape
+        period = (timestamp - self.origin) // self.step
+        known = (item >= 0) & (item < items) & (period >= 0) & (period < periods)
+        found = self.values.take(item * np.int64(periods) + period, mode="clip")
+        effect: Array = found * known * np.float32(self.unit)
+        return effect

@@ -29,12 +29,14 @@ class Spread:
         deviation: Array = np.sqrt(variance)
         return deviation
 
-    def of_new_users(self, ratings: Ratings, residuals: Array) -> Self:
+    def of_new_users(self, ratings: Ratings, residuals: Array | None) -> Self:
         """The spread for the users of `ratings`, given what their folded-in terms leave."""
         counts, usual = ratings.user_counts, self.users[-1]
         doubt = np.interp(np.log2(1 + counts), range(len(self.doubt_curve)), self.doubt_curve)
-        squares = sum_by(ratings.user, len(counts), residuals**2) + counts * doubt
-        noise = (self.noise_ratings * usual[0] + squares) / (self.noise_ratings + counts)
+        noise = np.full(len(counts), usual[0])
+        if residuals is not None:
+            squares = sum_by(ratings.user, len(counts), residuals**2) + counts * doubt
+            noise = (self.noise_ratings * noise + squares) / (self.noise_ratings + counts)
         users = np.vstack([np.column_stack([noise, doubt]), usual], dtype=np.float32)
         return replace(self, users=users)
 
@@ -112,7 +114,8 @@ class Posterior(Terms):
         residuals = scored.rating - total
         kindred = self.kindred
         if kindred is not None:
-            kindred = kindred.with_residuals(ratings, ratings.user_counts, residuals)
+            kindred = Kindred.of(kindred.kin, ratings, residuals, kindred.unit)
         strangers = self.strangers and (self.strangers[0], np.zeros(1, np.float32))
-        spread = self.spread.of_new_users(ratings, residuals)
+        # Guessed scores lie closer to the fit than real ones, and would understate the noise.
+        spread = self.spread.of_new_users(ratings, residuals if self.link is None else None)
         return replace(folded, kindred=kindred, spread=spread, strangers=strangers)

@@ -27,7 +27,7 @@ class Average:
         self._block = [np.zeros_like(side.values) for side in self._sides]
         for side in self._sides:
             if side.paths is not None:
-                side.paths.total[:] = 0
+                side.paths.forget()
 
     def add(self) -> None:
         """Take in the chain's present state."""

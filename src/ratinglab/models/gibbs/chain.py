@@ -16,16 +16,11 @@ from ratinglab.models.gibbs.side import Part, Side
 from ratinglab.predictors.ordinal import Ordinal
 
 DAY = 86_400
-USER_SCALES = {
-    "second": 0.1,
-    "minute": 60.0,
-    "sitting": 900.0,
-    "day": 1.0 * DAY,
-    "season": 100.0 * DAY,
-}
-ITEM_SCALES = {"year": 300.0 * DAY}
+USER_SCALES = {"second": 0.1, "minutes": 120.0, "hour": 3600.0, "months": 50.0 * DAY}
+_ITEM_SCALES = (300.0 * DAY,)
 _ITEM_TICK = 7 * DAY  # an item's ratings of one week share a knot
 _USER_SHAPE, _ITEM_SHAPE = 6.0, 30.0  # of the Gamma priors of the noise precisions
+_START = 18.0  # the factors' prior precision at the first sweep; sparse data moves it slowly
 _LEAN = 0.9  # overrelaxation
 _PLAIN_SWEEPS = 4  # far from the posterior, overrelaxation only overshoots
 
@@ -74,14 +69,14 @@ class Chain:
         ratings, by_item, times = layout.ratings, layout.by_item, layout.ratings.timestamp
 
         def side(number: int, counts: Array, partner: Array, shape: float) -> Side:
-            mean, precision = np.zeros(factors + 2), np.full(factors + 2, 30.0)
+            mean, precision = np.zeros(factors + 2), np.full(factors + 2, _START)
             mean[1 - number], precision[number] = 1, 8
             starts, paths = np.append(0, np.cumsum(counts)), None
             if number:
                 precision[0] = 0
             if times is not None and number:
                 ticks = times[by_item] // _ITEM_TICK * _ITEM_TICK + _ITEM_TICK // 2
-                paths = Paths(starts, ticks, tuple(ITEM_SCALES.values()), 0.07)
+                paths = Paths(starts, ticks, _ITEM_SCALES, 0.07)
             elif times is not None:
                 paths = Paths(starts, times, tuple(USER_SCALES.values()), 0.12)
             prior = Prior(layout.blocks[number], mean, precision, len(counts))
@@ -107,7 +102,7 @@ class Chain:
         lean, random = _LEAN * (self.sweeps > _PLAIN_SWEEPS), self._random
         for side, redraw in ((self.items, self._redraw_items), (self.users, self._redraw_users)):
             sums = in_threads(partial(redraw, lean=lean), side.parts, self._threads)
-            total = np.sum(sums, axis=0, dtype=np.float64)
+            total = np.stack(sums).sum(axis=0, dtype=np.float64)
             side.prior.redraw(total[:-1], total[-1], lean, random)
             if side.paths is not None:
                 side.paths.redraw_prior(random)

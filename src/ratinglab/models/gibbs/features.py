@@ -11,7 +11,7 @@ from ratinglab.data.catalogue import Catalogue
 from ratinglab.kernels import in_threads
 
 RANK = 384  # of the who-rated-what matrix
-_BANDS = (0, 8, 32, 128, 512)  # its directions share a prior within each band
+_BANDS = (0, 8, 32, 128, RANK)  # its directions share a prior within each band
 _DAMPING = 0.35  # a partner counts for (its ratings)^-this: a rare taste says more
 _CURVED = 32  # leading directions that also get a non-linear kernel
 _LANDMARKS = 512
@@ -49,7 +49,7 @@ def embed(owner: Array, partner: Array, random: np.random.Generator, threads: in
         return scores
 
     basis = random.standard_normal((len(damping), rank + rank // 8 + 1), np.float32)
-    for _ in range(4):
+    for _ in range(3):
         basis = times(matrix.T, project(basis))
         basis = basis @ _axes(basis, 1e-10)
         basis /= np.linalg.norm(basis, axis=0)
@@ -82,7 +82,8 @@ def groups(
 def unit_rows(matrix: Array) -> Array:
     """The rows at length 1, so that their products are cosines."""
     lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
-    return (matrix / lengths.clip(1e-20)).astype(np.float32)
+    rows: Array = (matrix / lengths.clip(1e-20)).astype(np.float32)
+    return rows
 
 
 def _curved(scores: Array, random: np.random.Generator) -> Array:

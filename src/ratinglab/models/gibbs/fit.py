@@ -4,7 +4,6 @@ The rehearsal doubles as the burn-in. Its held-out ratings choose the link, weig
 items, and set the width of the intervals.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,18 +11,18 @@ import pandas as pd
 
 from ratinglab.arrays import Array
 from ratinglab.data.ratings import Ratings
-from ratinglab.data.splits import Cutter
 from ratinglab.models.base import FitLog
 from ratinglab.models.gibbs.average import Average
 from ratinglab.models.gibbs.chain import Chain, Layout
 from ratinglab.models.gibbs.kin import Kinship
-from ratinglab.models.gibbs.summary import GAUSSIAN_REACH, effect_sizes, summarise, with_newcomers
+from ratinglab.models.gibbs.summary import effect_sizes, summarise, with_newcomers
 from ratinglab.predictors.ordinal import Ordinal
 from ratinglab.predictors.posterior import Posterior
 
 _REHEARSAL = 0.25  # of the sweeps
 _FEWEST_HELD, _MOST_HELD = 100, 50_000
 _COVERAGE = 0.8
+_ENOUGH = 200_000  # ratings, to measure a spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class Lessons:
 
     chain: Chain
     rmse: float = np.inf
-    reach: float = GAUSSIAN_REACH
+    reach: float = 0.0  # the interval's half-width, for a pair of typical spread
     worth: Array | None = None  # of each measure of kinship
 
 
@@ -54,15 +53,16 @@ def fit(
     early = max(int(_REHEARSAL * sweeps), 1)
     steps, curve = sweeps + early * (len(links) - 1), []
 
-    def run(chain: Chain, count: int, skipped: int) -> Average:
+    def run(chain: Chain, count: int, skipped: int, final: bool = False) -> Average:
         for sweep in range(count):
             if sweep == skipped:
                 average = Average(chain, rank)
             chain.sweep()
             if sweep >= skipped:
                 average.add()
-            curve.append(_progress(chain) | {"averaged": sweep >= skipped and chain.seen is None})
-            log.step(len(curve), steps, train_rmse=curve[-1]["train_rmse"])
+            error = _training_error(chain)
+            curve.append((chain.sweeps, _name(chain.link), error, final and sweep >= skipped))
+            log.step(len(curve), steps, train_rmse=error)
         return average
 
     lessons = []
@@ -74,16 +74,19 @@ def fit(
     del chain, lessons
 
     best.chain.seen = None
-    terms = summarise(run(best.chain, sweeps - early, min(4, (sweeps - early) // 8)))
-    terms = replace(with_newcomers(terms, ratings, layout.embeddings[0]), reach=best.reach)
+    terms = summarise(run(best.chain, sweeps - early, min(4, (sweeps - early) // 8), True))
+    terms = with_newcomers(terms, ratings, layout.embeddings[0])
     if best.worth is not None:
+        # The width carries over, and not the multiple: the noise levels have moved on since.
+        terms = replace(terms, reach=best.reach / _typical_spread(terms, ratings))
         kinship = Kinship.find(terms, ratings, layout.embeddings[1], threads)
         terms = replace(terms, kindred=kinship.term(terms, ratings, best.worth))
         log.metrics["rehearsal_rmse"] = best.rmse
     log.chosen["link"] = _name(terms.link)
-    log.tables["convergence"] = pd.DataFrame(curve)
-    some = ratings.take(slice(None, None, len(ratings) // 200_000 + 1))
-    log.tables["effect_sizes"] = effect_sizes(terms, some)
+    log.tables["convergence"] = pd.DataFrame(
+        curve, columns=["sweep", "link", "train_rmse", "averaged"]
+    )
+    log.tables["effect_sizes"] = effect_sizes(terms, _some(ratings))
     return terms
 
 
@@ -111,16 +114,29 @@ def _learn(terms: Posterior, chain: Chain, threads: int) -> Lessons:
     # An error counts as 0 where a clipped end of any interval would reach the rating.
     misses = np.abs(np.where(errors == 0, 0, prediction - held.rating))
     reach = np.quantile(misses / terms.deviation(held, prediction), _COVERAGE)
-    return Lessons(chain, float(np.sqrt(np.mean(errors**2))), float(reach), worth)
+    return Lessons(
+        chain,
+        float(np.sqrt(np.mean(errors**2))),
+        float(reach) * _typical_spread(terms, ratings),
+        worth,
+    )
 
 
-def _progress(chain: Chain) -> dict[str, object]:
+def _typical_spread(terms: Posterior, ratings: Ratings) -> float:
+    some = _some(ratings)
+    return float(np.median(terms.spread.deviation(some.user, some.item)))
+
+
+def _some(ratings: Ratings) -> Ratings:
+    return ratings.take(slice(None, None, len(ratings) // _ENOUGH + 1))
+
+
+def _training_error(chain: Chain) -> float:
     """The present draw's error, on the scale of the scores."""
-    step, unit = len(chain.residual) // 200_000 + 1, chain.layout.ratings.deviation
+    step, unit = len(chain.residual) // _ENOUGH + 1, chain.layout.ratings.deviation
     squares = np.square(chain.residual[::step])
     squares = squares if chain.seen is None else squares[chain.seen[::step]]
-    error = unit * float(np.sqrt(squares.mean()))
-    return {"sweep": chain.sweeps, "link": _name(chain.link), "train_rmse": error}
+    return unit * float(np.sqrt(squares.mean()))
 
 
 def _name(link: Ordinal | None) -> str:

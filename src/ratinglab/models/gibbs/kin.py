@@ -5,7 +5,7 @@ within a family agree.
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,13 @@ from ratinglab.arrays import Array, chunks
 from ratinglab.data.ratings import Ratings
 from ratinglab.kernels import in_threads
 from ratinglab.models.gibbs.features import Embedding, unit_rows
-from ratinglab.predictors.kindred import Kindred
+from ratinglab.predictors.kindred import Kin, Kindred
 from ratinglab.predictors.posterior import Posterior
 
 KIN = 16
 _MAX_ITEMS = 20_000  # the most rated; the search is quadratic
 _COMMON_WORD = 100  # a word in more titles than this names no family
-_RIDGE = 0.03
+_RIDGE = 30  # held-out ratings' worth of belief that a measure is worth nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +45,14 @@ class Kinship:
         words = _title_words(ratings.facts.title[items])
         fame = 0.04 * np.log(counts[items], dtype=np.float32)  # known kin are more often rated
         width = min(KIN, len(items) - 1)
-        kin = np.zeros((len(counts), width), np.int32)
+        kin = np.zeros((len(counts), width), np.min_scalar_type(len(counts)))
         measures = np.zeros((*kin.shape, 10), np.float32)
         both, by_word = np.hstack([taste, 0.55 * audience]), words.T.tocsr()
 
         def search(rows: slice) -> None:
             title = (words[rows] @ by_word).toarray()
-            close = both[rows] @ both.T + 0.7 * title + fame
+            # A title counts for most when it is nearly the same.
+            close = both[rows] @ both.T + title * (0.7 + 1.5 * title * title) + fame
             np.fill_diagonal(close[:, rows], -np.inf)
             best = np.argpartition(close, -width, axis=1)[:, len(items) - width :]
             best = np.take_along_axis(best, np.argsort(-np.take_along_axis(close, best, 1)), 1)
@@ -71,11 +72,8 @@ class Kinship:
 
     def term(self, terms: Posterior, ratings: Ratings, worth: Array) -> Kindred:
         """The term on the residuals of `ratings`, given the worth of each measure."""
-        # A residual says less where the user has many others among the kin.
-        residuals = terms.residuals(ratings)
-        term = Kindred.among(self.kin, ratings.deviation / 32)
-        term = replace(term, weights=(self.measures @ worth).astype(np.float32))
-        return term.with_residuals(ratings, ratings.user_counts, residuals)
+        kin = Kin(self.kin, (self.measures @ worth).astype(np.float32))
+        return Kindred.of(kin, ratings, terms.residuals(ratings), ratings.deviation / 32)
 
     def worth(self, terms: Posterior, seen: Ratings, held: Ratings) -> Array:
         """The worth of each measure, by ridge regression on ratings that `terms` has not seen."""
@@ -86,20 +84,23 @@ class Kinship:
                 "ij,ijk->ik", found * term.unit, self.measures[held.item[rows]]
             )
         gram = design.T @ design
-        penalty = gram.diagonal() * (200 / len(held)) + seen.deviation**2
+        # A measure that few ratings show is shrunk most: this is the size of a row that shows it.
+        row_size = (design**4).sum(axis=0) / gram.diagonal().clip(1e-300)
+        penalty = _RIDGE * row_size + seen.deviation**2
         return np.linalg.solve(gram + np.diag(penalty), design.T @ terms.residuals(held))
 
 
 def _title_words(titles: Array) -> csr_array:
     """Rows of unit length, in which rare words weigh most. A title's opening counts as a word."""
-    row, tokens = [], []
+    row: list[int] = []
+    tokens: list[str] = []
     for number, title in enumerate(titles):
         words = re.findall(r"[^\W\d_]{2,}", re.sub(r"\(.*?\)", "", title).casefold())
         opening = " ".join(words)
         found = dict.fromkeys([*words, f"^{opening[:5]}", f"^^{opening[:9]}"] if words else [])
         row += [number] * len(found)
         tokens += found
-    column = pd.factorize(np.array(tokens, object))[0]
+    column = pd.factorize(pd.Series(tokens, dtype=object))[0]
     counts = np.bincount(column)[column]
     weight = np.log(1 + len(titles) / counts) * (counts <= _COMMON_WORD)
     rows = np.array(row, int)

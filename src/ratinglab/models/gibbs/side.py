@@ -40,7 +40,7 @@ class Side:
         self.counts, width = np.diff(starts), len(prior.precision)
         self.values = np.zeros((len(self.counts), width + -width % TILE), np.float32)
         self.values[:, :width] = prior.weights[0]
-        self.values[:, 2:width] = 0.1 * random.standard_normal((len(self.counts), width - 2), "f")
+        self.values[:, 2:width] = 0.13 * random.standard_normal((len(self.counts), width - 2), "f")
         self.precision = np.ones(len(self.counts), np.float32)
         self.noise_shape = self.noise_rate = noise_shape
         work = starts + _OWNER * np.arange(len(starts))
@@ -75,9 +75,8 @@ class Side:
         weight = trust * np.repeat(self.precision[owners], counts)
         mean = prior.features[owners] @ prior.weights
         normals = random.standard_normal(mean.shape, np.float32)
-        draw_coefficients(
-            starts, partner, other.values, weight, residual, values, mean, prior.precision, normals, lean
-        )  # fmt: skip
+        evidence = starts, partner, other.values, weight, residual
+        draw_coefficients(*evidence, values, mean, prior.precision, normals, lean)
         if self.paths is not None:
             self.paths.redraw(owners, weight, residual, lean, random)
         squares = np.add.reduceat(trust * residual * residual, starts[:-1])

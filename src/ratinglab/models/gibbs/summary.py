@@ -8,13 +8,14 @@ import pandas as pd
 from ratinglab.arrays import CHUNK, Array, sum_by
 from ratinglab.data.ratings import Ratings
 from ratinglab.models.gibbs.average import Average
-from ratinglab.models.gibbs.chain import ITEM_SCALES, USER_SCALES
+from ratinglab.models.gibbs.chain import USER_SCALES
 from ratinglab.models.gibbs.features import Embedding
+from ratinglab.models.gibbs.paths import as_periods
 from ratinglab.models.gibbs.side import Side
 from ratinglab.predictors.drift import Drift
 from ratinglab.predictors.fold_in import Ridge
 from ratinglab.predictors.posterior import Posterior, Spread
-from ratinglab.predictors.terms import FactWeights
+from ratinglab.predictors.terms import FactWeights, TimeTerm
 
 GAUSSIAN_REACH = 1.2816  # 80% of a Gaussian lies within this many standard deviations
 _UNSHRINK = 2.0  # users vary more than their posterior means do
@@ -30,9 +31,12 @@ def summarise(average: Average) -> Posterior:
     unit = ratings.deviation / average.draws
     user_effect, item_effect = ((effect * unit).astype(np.float32) for effect in average.effects)
     user_factors, item_factors = (factors * unit**0.5 for factors in average.factors)
-    drifts = []
+    drifts: list[TimeTerm] = []
     if chain.users.paths is not None and chain.items.paths is not None:
-        drifts = [chain.users.paths.term("user", unit), chain.items.paths.term("item", unit)]
+        users, items = (p.drift(ratings.deviation) for p in (chain.users.paths, chain.items.paths))
+        user_effect += users.usual
+        item_effect += items.usual
+        drifts = [users, as_periods(items)]
     return Posterior(
         ratings.mean + average.mean * unit,
         user_effect,
@@ -79,7 +83,7 @@ def _doubt(side: Side, other: Side, evidence: Array) -> Array:
 
 def with_newcomers(terms: Posterior, ratings: Ratings, embedding: Embedding) -> Posterior:
     """The terms, able to fold in new users and to score new items from their facts."""
-    users = np.column_stack([terms.user_effect, terms.user_factors])
+    users = _rows(terms.user_effect, terms.user_factors)
     # The embedding's columns are orthogonal, so each has a regression of its own.
     scores = embedding.scores
     sizes = np.einsum("ij,ij->j", scores, scores, dtype=np.float64)
@@ -109,6 +113,11 @@ def with_newcomers(terms: Posterior, ratings: Ratings, embedding: Embedding) -> 
     )
 
 
+def _rows(effect: Array | None, factors: Array | None) -> Array:
+    assert effect is not None and factors is not None
+    return np.column_stack([effect, factors])
+
+
 def _stranger_effects(terms: Posterior, rows: Ratings) -> tuple[Array, Array]:
     """People choose what they rate, so an item's unknown rater resembles its known ones."""
     total, nobody = terms.total(rows), np.full_like(rows.user, -1)
@@ -132,7 +141,7 @@ def _fact_weights(terms: Posterior, ratings: Ratings) -> FactWeights | None:
         return None
     design = ratings.facts.indicators(names)
     common = np.sort(np.argsort(-design.sum(axis=0))[:_FACTS])
-    design, items = design[:, common], np.column_stack([terms.item_effect, terms.item_factors])
+    design, items = design[:, common], _rows(terms.item_effect, terms.item_factors)
     weighted = design.T * np.sqrt(ratings.item_counts / ratings.item_counts.mean())
     gram = (weighted @ design).toarray() + 10 * np.eye(len(common))
     weights = np.linalg.solve(gram, weighted @ items).astype(np.float32)
@@ -149,12 +158,13 @@ def effect_sizes(terms: Posterior, rows: Ratings) -> pd.DataFrame:
             nothing, user_factors=terms.user_factors, item_factors=terms.item_factors
         ),
     }
-    for drift in terms.time_terms:
-        assert isinstance(drift, Drift)
-        for number, name in enumerate(USER_SCALES if drift.owner == "user" else ITEM_SCALES):
-            alone = slice(number, number + 1)
-            single = replace(drift, scales=drift.scales[alone], values=drift.values[alone])
-            parts[f"{drift.owner} x {name}"] = replace(nothing, time_terms=(single,))
+    for term in terms.time_terms:
+        if isinstance(term, Drift):
+            for name, scale, values in zip(USER_SCALES, term.scales, term.values, strict=True):
+                alone = replace(term, scales=(scale,), values=values[None], usual=0 * term.usual)
+                parts[f"user drift: {name}"] = replace(nothing, time_terms=(alone,))
+        else:
+            parts["item drift"] = replace(nothing, time_terms=(term,))
     if terms.kindred is not None:
         parts["kindred items"] = replace(nothing, kindred=terms.kindred)
     sizes = {name: part.predict(rows).std() for name, part in parts.items()}

@@ -1,0 +1,258 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ratinglab.data.catalogue import Catalogue
+from ratinglab.data.ids import Ids
+from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.data.splits import Cutter
+from ratinglab.errors import RatinglabError
+from ratinglab.evaluation.metrics import measure, prediction_table, rmse, score_holdout
+from ratinglab.models.base import FitLog
+from ratinglab.models.bayes_mf import BayesMf
+from ratinglab.models.gibbs.average import cut_product
+from ratinglab.models.gibbs.prior import Prior
+from ratinglab.predictors import storage
+from ratinglab.predictors.posterior import Posterior
+from ratinglab.predictors.scorer import Scorer
+from ratinglab.report.posterior_plots import PLOTS
+from ratinglab.report.style import save, styled
+from tests.synthetic import make_ratings
+
+USERS, ITEMS = 400, 150
+
+
+def fit(ratings, log=None, **keys):
+    return BayesMf(**{"factors": 6, "sweeps": 40, **keys}).fit(ratings, log or FitLog())
+
+
+def scores(predictor, train, held):
+    scored = score_holdout(Scorer.of(predictor, train, True), held)
+    return measure(prediction_table(scored, held, train))
+
+
+def rated(user, item, rating, timestamp=None):
+    (users, user), (items, item) = Ids.encode(user), Ids.encode(item)
+    return Ratings(user, item, timestamp, rating=np.array(rating, "f"), users=users, items=items)
+
+
+@pytest.fixture(scope="module")
+def world():
+    """Ratings drawn from the model itself, its fit on a part of them, and the truth."""
+    random = np.random.default_rng(3)
+    user, item = np.nonzero(np.ones((USERS, ITEMS)))
+    left, right = random.normal(0, 0.6, (USERS, 4)), random.normal(0, 0.6, (ITEMS, 4))
+    hour = random.integers(4, size=len(user))
+    moods = random.normal(0, 0.3, (USERS, 4))[user, hour]
+    truth = left[user, 0] + right[item, 0] + (left[user, 1:] * right[item, 1:]).sum(axis=1) + moods
+    noise = 0.5 / np.sqrt(random.gamma(6, 1 / 6, USERS))
+    times = 10**9 + hour * 10**6 + random.integers(300, size=len(user))
+    ratings = rated(user, item, truth + random.normal(0, noise[user]), times)
+    seen = random.random(len(user)) < 0.5
+    predictor = fit(ratings.take(seen), log := FitLog(), sweeps=120)
+    return predictor, ratings.take(~seen), truth[~seen], noise, log
+
+
+@pytest.fixture(scope="module", params=["linear", "ordinal"])
+def small(request):
+    ratings = make_ratings()
+    return fit(ratings, link=request.param), ratings
+
+
+def test_recovers_the_model_that_drew_the_ratings(world):
+    predictor, held, truth, noise, log = world
+    # Each user has 8 unknowns and 75 ratings of noise 0.55: about 0.18, and the items add some.
+    assert rmse(predictor.predict(held) - truth) < 0.23
+    fitted = np.sqrt(predictor.spread.users[:-1, 0])
+    assert np.corrcoef(fitted, noise)[0, 1] > 0.85
+    assert fitted.mean() == pytest.approx(noise.mean(), rel=0.06)
+    sizes = log.tables["effect_sizes"].set_index("effect")["deviation"]
+    assert sizes[["user", "item", "factors"]].tolist() == pytest.approx([0.6, 0.6, 0.62], abs=0.1)
+    assert sizes["item drift"] < 0.03
+
+
+def test_intervals_cover_80_percent_of_steady_and_erratic_users_alike(world):
+    predictor, held, _, noise, _ = world
+    lower, upper = predictor.interval(held)
+    covered = (lower <= held.rating) & (held.rating <= upper)
+    steady = (noise < np.median(noise))[held.user]
+    assert covered.mean() == pytest.approx(0.8, abs=0.02)
+    assert covered[steady].mean() == pytest.approx(covered[~steady].mean(), abs=0.04)
+    assert (upper - lower)[steady].mean() < 0.85 * (upper - lower)[~steady].mean()
+
+
+def test_timestamps_find_the_sittings(world):
+    predictor, held, truth, _, _ = world
+    assert rmse(predictor.predict(replace(held, timestamp=None)) - truth) > 0.3
+
+
+def test_plots_draw(world, tmp_path):
+    log = world[-1]
+    assert len(log.curves["train_rmse"]) == len(log.tables["convergence"]) == 120
+    for name, plot in PLOTS.items():
+        with styled():
+            save(plot(log.tables[name]), tmp_path / f"{name}.png")
+        assert (tmp_path / f"{name}.png").stat().st_size > 10_000
+
+
+def test_prior_draws_follow_the_exact_posterior():
+    random = np.random.default_rng(0)
+    block = np.linalg.qr(random.normal(size=(2000, 3)))[0] * 2000**0.5
+    rows = 2 + block @ [[0.5], [-0.3], [0.0]] + random.normal(0, 0.2, (2000, 1))
+    prior, draws = Prior([block], np.zeros(1), np.ones(1), 2000), []
+    for _ in range(2000):
+        errors = rows - prior.features @ prior.weights
+        prior.redraw(prior.features.T @ errors, np.square(errors).sum(axis=0), 0.5, random)
+        draws.append([*prior.weights[:, 0], prior.precision[0] ** -0.5])
+    weights, squares = np.linalg.lstsq(prior.features, rows[:, 0])[:2]
+    expected = [*weights, (squares[0] / 2000) ** 0.5]
+    np.testing.assert_allclose(np.mean(draws[100:], axis=0), expected, atol=1e-3)
+    np.testing.assert_allclose(np.std(draws[100:], axis=0)[:4], expected[-1] / 2000**0.5, rtol=0.1)
+
+
+def test_cut_product_is_the_weighted_svd():
+    random = np.random.default_rng(0)
+    pair = [random.standard_normal((rows, 9), "f") for rows in (40, 25)]
+    weights = [random.integers(1, 50, rows) for rows in (40, 25)]
+    roots = np.sqrt(np.outer(*weights))
+    left, sizes, right = np.linalg.svd(pair[0] @ pair[1].T * roots)
+    users, items = cut_product(pair, weights, 4)
+    expected = left[:, :4] * sizes[:4] @ right[:4] / roots
+    np.testing.assert_allclose(users @ items.T, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("link", ["linear", "ordinal"])
+def test_the_seed_fixes_the_model_at_any_thread_count(link):
+    ratings = make_ratings()
+    one, three, other = (
+        fit(ratings, link=link, sweeps=12, **keys).predict(ratings)
+        for keys in ({"threads": 1}, {"threads": 3}, {"seed": 2})
+    )
+    assert np.array_equal(one, three)
+    assert not np.array_equal(one, other)
+
+
+def test_any_scale_gives_the_same_fit(small):
+    predictor, ratings = small
+    link = "linear" if predictor.link is None else "ordinal"
+    scaled = fit(replace(ratings, rating=20 * ratings.rating - 50), link=link)
+    for found, expected in zip(scaled.interval(ratings), predictor.interval(ratings), strict=True):
+        assert rmse((found + 50) / 20 - expected) < 0.03
+
+
+def test_grid_agrees_with_pairs(small):
+    predictor, ratings = small
+    wider = predictor.with_items(ratings.facts.of(ratings.items.take(np.arange(2))))
+    users, items = np.arange(-1, 120, dtype=np.int32), np.arange(-1, 62, dtype=np.int32)
+    pairs = Pairs(np.repeat(users, len(items)), np.tile(items, len(users)))
+    grid = wider.predict_grid(users, items)
+    np.testing.assert_allclose(grid.ravel(), wider.predict(pairs), atol=1e-4)
+
+
+def test_reloads_unchanged(small, tmp_path):
+    predictor, ratings = small
+    storage.save(predictor, tmp_path / "model")
+    loaded = storage.load(tmp_path / "model", Posterior)
+    assert np.array_equal(loaded.interval(ratings), predictor.interval(ratings))
+    assert loaded.interval(ratings.take(slice(0)))[0].shape == (0,)
+
+
+def test_unknown_ids_get_typical_predictions_and_wider_intervals(small):
+    predictor, ratings = small
+    nobody = np.full_like(ratings.user, -1)
+    width = np.diff(predictor.interval(ratings), axis=0).mean()
+    for pairs in (replace(ratings, user=nobody), replace(ratings, item=nobody)):
+        assert predictor.predict(pairs).mean() == pytest.approx(ratings.mean, abs=0.05)
+        assert np.diff(predictor.interval(pairs), axis=0).mean() > 1.2 * width
+
+
+@pytest.mark.parametrize("link", ["linear", "ordinal"])
+def test_folding_in_beats_knowing_nothing(link):
+    train, held = Cutter("users", given=15).cut(make_ratings(users=400))
+    predictor = fit(train, link=link)
+    folded = scores(predictor, train, held)
+    assert folded["rmse"] < 0.75 * scores(predictor, train, replace(held, revealed=None))["rmse"]
+    assert folded["coverage"] == pytest.approx(0.8, abs=0.1)
+
+
+def test_a_new_item_is_scored_from_its_genre():
+    ratings = make_ratings()
+    horror = (ratings.facts.genres == "Horror")[ratings.item]
+    predictor = fit(replace(ratings, rating=ratings.rating - 2 * horror))
+    genres, ids = np.array(["Horror", "Drama"], object), Ids.encode(["a", "b"])[0]
+    wider = predictor.with_items(Catalogue(ids, genres, genres, np.zeros(2, np.int16)))
+    bad, good = wider.predict(Pairs(np.zeros(2, np.int32), np.array([60, 61], np.int32)))
+    assert bad < good - 0.6
+
+
+def test_sequels_become_kin_and_lower_the_error():
+    ratings, random = make_ratings(users=500, items=120), np.random.default_rng(0)
+    names = ["".join(random.choice(list("abcdefgh"), 9)) for _ in range(60)]
+    titles = np.array([f"{names[item // 2]} {item % 2 + 1}" for item in range(120)], object)
+    liking = random.normal(0, 0.8, (500, 60)).astype("f")[ratings.user, ratings.item // 2]
+    catalogue = replace(ratings.catalogue, title=titles)
+    train, held = Cutter().cut(
+        replace(ratings, rating=ratings.rating + liking, catalogue=catalogue)
+    )
+    predictor = fit(train)
+    assert (predictor.kindred.kin.items == np.arange(120)[:, None] ^ 1).any(axis=1).all()
+    without = scores(replace(predictor, kindred=None), train, held)
+    assert scores(predictor, train, held)["rmse"] < 0.95 * without["rmse"]
+
+
+def test_the_ordinal_link_is_chosen_where_ratings_pile_up():
+    ratings = make_ratings(users=400)
+    fit(ratings, log := FitLog())
+    assert set(log.tables["convergence"]["link"]) == {"linear"}
+    fit(replace(ratings, rating=ratings.rating.clip(1, 3)), log := FitLog(), sweeps=300)
+    assert set(log.tables["convergence"]["link"]) == {"linear", "ordinal"}
+    assert log.chosen["link"] == "ordinal"
+
+
+def test_use_time_false_ignores_timestamps():
+    ratings = make_ratings()
+    untimed = fit(replace(ratings, timestamp=None), sweeps=8)
+    assert np.array_equal(
+        fit(ratings, use_time=False, sweeps=8).predict(ratings), untimed.predict(ratings)
+    )
+
+
+MANY = np.arange(3000)
+ODD = {
+    "one rating": ([1], [1], [3]),
+    "two ratings": ([1, 2], [1, 2], [1, 5], np.array([5, 5])),
+    "one user": (0 * MANY, MANY, MANY % 5, MANY),
+    "one item": (MANY, 0 * MANY, MANY % 5, MANY),
+    "two items": (MANY // 2, MANY % 2, MANY % 5, -MANY * 10**7),
+    "nothing shared": (MANY, MANY, MANY % 7),
+    "all equal": (MANY // 50, MANY % 50, 0 * MANY + 4, 0 * MANY),
+    "likes": (MANY // 50, MANY % 50, MANY % 7 > 0),
+    "one outlier": (MANY // 50, MANY % 50, MANY % 7 + 1e6 * (MANY == 9)),
+}
+
+
+@pytest.mark.parametrize("sweeps", [2, 30])
+@pytest.mark.parametrize("shape", ODD)
+def test_odd_shapes_give_finite_intervals(shape, sweeps):
+    ratings = rated(*ODD[shape])
+    predictor = fit(ratings, sweeps=sweeps)
+    for each in (predictor, predictor.fold_in(ratings.take(slice(5)))):
+        lower, upper = each.interval(ratings)
+        assert np.isfinite([lower, upper]).all()
+        assert (lower <= upper).all()
+
+
+def test_refusals(monkeypatch):
+    with pytest.raises(RatinglabError, match="link=ordinal needs 2 to 32 distinct ratings"):
+        fit(rated(MANY, MANY, MANY), link="ordinal")
+    monkeypatch.setattr("ratinglab.errors.free_memory", lambda: 1000)
+    with pytest.raises(RatinglabError, match="bayes_mf with 6 factors needs"):
+        fit(make_ratings())
+
+
+def test_a_short_chain_beats_the_best_peer_on_the_sample(sample_split):
+    train = sample_split.train
+    found = scores(fit(train, factors=14, sweeps=60), train, sample_split.holdouts["validation"])
+    assert found["rmse"] < 0.815  # myFM reaches 0.8355
+    assert found["coverage"] == pytest.approx(0.8, abs=0.02)
