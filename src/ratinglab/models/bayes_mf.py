@@ -14,7 +14,7 @@ from ratinglab.predictors.ordinal import Ordinal
 from ratinglab.predictors.posterior import Posterior
 
 _MAX_MARKS = 32  # distinct ratings that the ordinal link takes
-_PILED = 1 / 3  # the share of ratings at one end of the scale from which `auto` tries that link
+_PILED = 0.25  # the share of ratings at one end of the scale from which `auto` tries that link
 
 
 class BayesMf(Model):

@@ -20,7 +20,7 @@ USER_SCALES = {"second": 0.1, "minutes": 120.0, "hour": 3600.0, "months": 50.0 *
 _ITEM_SCALES = (300.0 * DAY,)
 _ITEM_TICK = 7 * DAY  # an item's ratings of one week share a knot
 _USER_SHAPE, _ITEM_SHAPE = 6.0, 30.0  # of the Gamma priors of the noise precisions
-_START = 18.0  # the factors' prior precision at the first sweep; sparse data moves it slowly
+_EFFECT_START, _START = 8.0, 18.0  # prior precisions at first; sparse data moves them slowly
 _LEAN = 0.9  # overrelaxation
 _PLAIN_SWEEPS = 4  # far from the posterior, overrelaxation only overshoots
 
@@ -66,24 +66,8 @@ class Chain:
         self.layout, self.link, self._random, self._threads = layout, link, random, threads
         self.seen: Array | None = None  # the ratings that the chain may use, if not all
         self.sweeps = 0
-        ratings, by_item, times = layout.ratings, layout.by_item, layout.ratings.timestamp
-
-        def side(number: int, counts: Array, partner: Array, shape: float) -> Side:
-            mean, precision = np.zeros(factors + 2), np.full(factors + 2, _START)
-            mean[1 - number], precision[number] = 1, 8
-            starts, paths = np.append(0, np.cumsum(counts)), None
-            if number:
-                precision[0] = 0
-            if times is not None and number:
-                ticks = times[by_item] // _ITEM_TICK * _ITEM_TICK + _ITEM_TICK // 2
-                paths = Paths(starts, ticks, _ITEM_SCALES, 0.07)
-            elif times is not None:
-                paths = Paths(starts, times, tuple(USER_SCALES.values()), 0.12)
-            prior = Prior(layout.blocks[number], mean, precision, len(counts))
-            return Side(starts, partner, prior, paths, shape, random)
-
-        self.users = side(0, ratings.user_counts, ratings.item, _USER_SHAPE)
-        self.items = side(1, ratings.item_counts, ratings.user[by_item], _ITEM_SHAPE)
+        self.users, self.items = _users(layout, factors, random), _items(layout, factors, random)
+        ratings = layout.ratings
         self._scores = self._standard(ratings.rating)
         self.residual = self._scores.copy()
         for part in self.users.parts:
@@ -120,11 +104,8 @@ class Chain:
     def _redraw_users(self, part: Part, lean: float) -> Array:
         if self.link is not None:
             self._redraw_scores(part, self.link)
-        residual, seen = (
-            self.residual[part.rows],
-            None if self.seen is None else self.seen[part.rows],
-        )
-        return self.users.redraw(part, self.items, residual, seen, lean)
+        seen = None if self.seen is None else self.seen[part.rows]
+        return self.users.redraw(part, self.items, self.residual[part.rows], seen, lean)
 
     def _redraw_scores(self, part: Part, link: Ordinal) -> None:
         rows, ratings = part.rows, self.layout.ratings
@@ -136,6 +117,27 @@ class Chain:
         share = below + (above - below) * part.random.random(len(root))
         self.residual[rows] = (ndtri(share.clip(1e-12, 1 - 1e-12)) / root).clip(low, high)
         self._scores[rows] = fitted + self.residual[rows]
+
+
+def _users(layout: Layout, factors: int, random: np.random.Generator) -> Side:
+    ratings, paths = layout.ratings, None
+    starts = np.append(0, np.cumsum(ratings.user_counts))
+    if ratings.timestamp is not None:
+        paths = Paths(starts, ratings.timestamp, tuple(USER_SCALES.values()), size=0.12)
+    mean, precision = [0, 1] + [0] * factors, [_EFFECT_START, _START] + [_START] * factors
+    prior = Prior(layout.blocks[0], np.array(mean), np.array(precision), len(ratings.users))
+    return Side(starts, ratings.item, prior, paths, _USER_SHAPE, random)
+
+
+def _items(layout: Layout, factors: int, random: np.random.Generator) -> Side:
+    ratings, paths = layout.ratings, None
+    starts = np.append(0, np.cumsum(ratings.item_counts))
+    if ratings.timestamp is not None:
+        ticks = ratings.timestamp[layout.by_item] // _ITEM_TICK * _ITEM_TICK + _ITEM_TICK // 2
+        paths = Paths(starts, ticks, _ITEM_SCALES, size=0.07)
+    mean, precision = [1, 0] + [0] * factors, [0, _EFFECT_START] + [_START] * factors
+    prior = Prior(layout.blocks[1], np.array(mean), np.array(precision), len(ratings.items))
+    return Side(starts, ratings.user[layout.by_item], prior, paths, _ITEM_SHAPE, random)
 
 
 def _order(owner: Array, times: Array | None) -> Array:

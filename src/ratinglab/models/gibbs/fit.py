@@ -111,7 +111,7 @@ def _learn(terms: Posterior, chain: Chain, threads: int) -> Lessons:
     terms = replace(terms, kindred=kinship.term(terms, seen, worth))
     prediction = terms.predict(held)
     errors = prediction.clip(*ratings.scale) - held.rating
-    # An error counts as 0 where a clipped end of any interval would reach the rating.
+    # Once clipped, any interval around a prediction beyond the scale holds the mark at that end.
     misses = np.abs(np.where(errors == 0, 0, prediction - held.rating))
     reach = np.quantile(misses / terms.deviation(held, prediction), _COVERAGE)
     return Lessons(

@@ -18,7 +18,8 @@ from ratinglab.models.gibbs.features import Embedding, unit_rows
 from ratinglab.predictors.kindred import Kin, Kindred
 from ratinglab.predictors.posterior import Posterior
 
-KIN = 16
+_KIN = 16
+_MEASURES = 10
 _MAX_ITEMS = 20_000  # the most rated; the search is quadratic
 _COMMON_WORD = 100  # a word in more titles than this names no family
 _RIDGE = 30  # held-out ratings' worth of belief that a measure is worth nothing
@@ -44,9 +45,9 @@ class Kinship:
         audience = unit_rows(scores[items] / np.linalg.norm(scores, axis=0) ** 0.7)
         words = _title_words(ratings.facts.title[items])
         fame = 0.04 * np.log(counts[items], dtype=np.float32)  # known kin are more often rated
-        width = min(KIN, len(items) - 1)
+        width = min(_KIN, len(items) - 1)
         kin = np.zeros((len(counts), width), np.min_scalar_type(len(counts)))
-        measures = np.zeros((*kin.shape, 10), np.float32)
+        measures = np.zeros((*kin.shape, _MEASURES), np.float32)
         both, by_word = np.hstack([taste, 0.55 * audience]), words.T.tocsr()
 
         def search(rows: slice) -> None:
@@ -67,7 +68,7 @@ class Kinship:
             found += [title, title * like**2, title * shared]
             kin[items[rows]], measures[items[rows]] = items[best], np.stack(found, axis=2)
 
-        in_threads(search, chunks(len(items), 128), threads)
+        in_threads(search, chunks(len(items), 64), threads)
         return cls(kin, measures)
 
     def term(self, terms: Posterior, ratings: Ratings, worth: Array) -> Kindred:
@@ -77,8 +78,8 @@ class Kinship:
 
     def worth(self, terms: Posterior, seen: Ratings, held: Ratings) -> Array:
         """The worth of each measure, by ridge regression on ratings that `terms` has not seen."""
-        term = self.term(terms, seen, np.zeros(self.measures.shape[2]))
-        design = np.zeros((len(held), self.measures.shape[2]))
+        term = self.term(terms, seen, np.zeros(_MEASURES))
+        design = np.zeros((len(held), _MEASURES))
         for rows, found in term.evidence(held):
             design[rows] = np.einsum(
                 "ij,ijk->ik", found * term.unit, self.measures[held.item[rows]]

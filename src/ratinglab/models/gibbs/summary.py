@@ -17,7 +17,7 @@ from ratinglab.predictors.fold_in import Ridge
 from ratinglab.predictors.posterior import Posterior, Spread
 from ratinglab.predictors.terms import FactWeights, TimeTerm
 
-GAUSSIAN_REACH = 1.2816  # 80% of a Gaussian lies within this many standard deviations
+_GAUSSIAN_REACH = 1.2816  # 80% of a Gaussian lies within this many standard deviations
 _UNSHRINK = 2.0  # users vary more than their posterior means do
 _SLOPE_RIDGE = 40  # users' worth of shrinkage in the prior of a new user
 _FEW_RATERS = 20  # ratings' worth of shrinkage in `_stranger_effects`
@@ -45,7 +45,7 @@ def summarise(average: Average) -> Posterior:
         item_factors,
         tuple(drifts),
         spread=_spread(average),
-        reach=GAUSSIAN_REACH,
+        reach=_GAUSSIAN_REACH,
         link=chain.link,
     )
 
@@ -92,6 +92,7 @@ def with_newcomers(terms: Posterior, ratings: Ratings, embedding: Embedding) -> 
     errors = users - mean.astype(np.float32) - scores @ slopes.astype(np.float32)
     errors *= np.sqrt(ratings.user_counts / len(ratings))[:, None]
     variances = _UNSHRINK * (errors.T @ errors).astype(np.float64)
+    # A little more in each direction keeps this invertible with fewer users than factors.
     variances += np.diag(0.02 * np.square(users).mean(axis=0) + 1e-9 * terms.spread.users[-1, 0])
     noise = (
         terms.spread.users[-1, 0] + terms.spread.items[:-1, 1].mean() + terms.spread.doubt_curve[-1]
