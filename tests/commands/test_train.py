@@ -65,7 +65,9 @@ def test_a_model_reloads_where_ratinglab_is_not_installed(store, small, name, ke
     files = sorted(folder.rglob("*.*"))
     assert not [file for file in files if file.suffix in (".pkl", ".pickle")]
     assert ("numba" in (folder / "requirements.txt").read_text()) != bool(absent)
-    assert mlflow.models.get_model_info(result.model_uri).signature.inputs.required_input_names()
+    signature = mlflow.models.get_model_info(result.model_uri).signature
+    assert signature.outputs.input_names()[0] == "prediction"
+    assert [param.name for param in signature.params.params] == ["top_n"]
 
     rows = store.download_artifacts(result.run_id, "predictions/validation.parquet", ".")
     env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "XDG_CACHE_HOME": str(Path.cwd())}

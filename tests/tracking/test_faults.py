@@ -81,6 +81,15 @@ def test_four_commands_share_a_new_store(tmp_path, small_file):
     assert [run.info.status for run in runs] == ["FINISHED"] * 4
 
 
+def test_a_store_of_another_mlflow_is_refused_and_left_alone(store, small):
+    with closing(sqlite3.connect("mlflow.db")) as database, database:
+        database.execute("update alembic_version set version_num = '1b5f0d9ad7c1'")
+    before = Path("mlflow.db").read_bytes()
+    with pytest.raises(RatinglabError, match="another format than MLflow"):
+        ratinglab.track("mean", small)
+    assert Path("mlflow.db").read_bytes() == before
+
+
 def test_an_unreachable_server_is_named(small, monkeypatch):
     port = free_port()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{port}")

@@ -38,7 +38,9 @@ def test_everything_works_through_a_tracking_server(
             url, rows = f"http://127.0.0.1:{serving}/invocations", small.to_frame().head(3)
             records = rows.drop(columns="rating").to_dict("records")
             csv = {"data": rows.to_csv(index=False), "headers": {"Content-Type": "text/csv"}}
-            for body in ({"json": {"dataframe_records": records}}, csv):
+            forms = {"dataframe_records": records, "instances": records}
+            forms |= {"dataframe_split": rows.to_dict("split"), "inputs": rows.to_dict("list")}
+            for body in (csv, *({"json": {form: value}} for form, value in forms.items())):
                 answer = requests.post(url, timeout=60, **body).json()["predictions"]
                 assert [row["prediction"] for row in answer] == pytest.approx(expected[:3])
             body = {"dataframe_records": [{"user": 5}], "params": {"top_n": 4}}

@@ -29,6 +29,11 @@ class Ids:
         `1`, `1.0`, `"1"` and `" 1.0"` are one id; `"007"` and `"7"` are two.
         """
         codes, distinct = pd.factorize(pd.Series(values, copy=False))
+        if pd.api.types.is_integer_dtype(distinct.dtype) and (distinct >= 0).all():
+            order = distinct.argsort()  # the same order as their text's, and far quicker
+            code_of = np.full(len(order) + 1, -1, np.int32)
+            code_of[order] = np.arange(len(order))
+            return cls(_as_text(distinct[order])), code_of[codes]
         text = _as_text(distinct)
         table = pc.unique(text).drop_null()
         order = pc.sort_indices(
@@ -58,16 +63,19 @@ class Ids:
         """
         if other is self:
             return np.arange(len(self), dtype=np.int32)
-        wanted = pd.Index(other.text.to_numpy(zero_copy_only=False), dtype=object)
-        codes: Array = self._index.get_indexer(wanted).astype(np.int32)
-        if loosely and (codes < 0).any() and len(self._unpadded):
-            missing = codes < 0
-            codes[missing] = self._unpadded.reindex(wanted[missing], fill_value=-1)
+        codes: Array
+        if len(other) > len(self) / 20:  # then a table that is built each time is the quicker one
+            codes = pc.index_in(other.text, self.text).fill_null(-1).to_numpy().copy()
+        else:
+            codes = self._index.get_indexer(_objects(other.text)).astype(np.int32)
+        if loosely and (missing := codes < 0).any() and len(self._unpadded):
+            wanted = _objects(other.text.filter(missing))
+            codes[missing] = self._unpadded.reindex(wanted, fill_value=-1)
         return codes
 
     @cached_property
     def _index(self) -> pd.Index:
-        return pd.Index(self.text.to_numpy(zero_copy_only=False), dtype=object)
+        return _objects(self.text)
 
     @cached_property
     def _unpadded(self) -> pd.Series:
@@ -78,6 +86,10 @@ class Ids:
 
     def __reduce__(self) -> tuple[type["Ids"], tuple[pa.Array]]:
         return Ids, (self.text,)  # workers rebuild the lookups that they need
+
+
+def _objects(text: pa.Array) -> pd.Index:
+    return pd.Index(text.to_numpy(zero_copy_only=False), dtype=object)
 
 
 def _as_text(distinct: pd.Index) -> pa.Array:

@@ -1,6 +1,7 @@
 """Biased matrix factorization."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ratinglab.arrays import Array
 from ratinglab.data.ratings import Ratings
@@ -98,7 +99,8 @@ class Mf(Model):
         p *= unit
         b_u, b_i = (b_u - offset) * unit, (b_i + np.einsum("ik,k->i", q, typical)) * unit
         some = slice(None, None, len(p) // _FOLD_IN_USERS + 1)
-        newcomers = Ridge.like(b_u[some], p[some], _FOLD_IN_NOISE * train.deviation)
+        with threadpool_limits(1, "blas"):  # whose idle threads would spin beside the next epoch
+            newcomers = Ridge.like(b_u[some], p[some], _FOLD_IN_NOISE * train.deviation)
         return Terms(train.mean + float(offset * unit), b_u, b_i, p, q, new_users=newcomers)
 
     def _diverged(self) -> RatinglabError:

@@ -81,7 +81,7 @@ class Fitted:
         if user is not None:
             raise RatinglabError("give either user or ratings, not both")
         if isinstance(ratings, pd.DataFrame):
-            ratings = dict(zip(_column(ratings, "item"), _column(ratings, "rating"), strict=True))
+            ratings = dict(zip(column(ratings, "item"), column(ratings, "rating"), strict=True))
         own = newcomer_ratings(ratings, self._finder, self.scale)
         folded = self.scorer.predictor.fold_in(own)
         code = np.array([0 if folded else -1], np.int32)
@@ -194,14 +194,15 @@ def load(folder: Path) -> Fitted:
     return storage.load(logged if logged.is_dir() else folder, Fitted)
 
 
-def _column(frame: Any, name: str) -> Any:
+def column(frame: Any, name: str) -> Any:
+    """A column that must be there."""
     if name not in frame:
         raise RatinglabError(f"the column {name} is missing")
     return frame[name]
 
 
 def _encode(frame: Any, name: str = "user") -> tuple[Ids, Array]:
-    ids, codes = Ids.encode(_column(frame, name))
+    ids, codes = Ids.encode(column(frame, name))
     if (codes < 0).any():
         raise RatinglabError(f"row {np.argmax(codes < 0) + 1} has no {name}")
     return ids, codes

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ratinglab.predictors.fitted import load
+from ratinglab.predictors.fitted import column, load
 
 
 class Served:
@@ -14,10 +14,11 @@ class Served:
     def __init__(self, folder: Path) -> None:
         self.model = load(folder)
 
-    def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+    def predict(self, rows: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """What `Fitted.predict` or `Fitted.recommend` returns."""
+        rows = pd.DataFrame(rows)  # the server passes its `inputs` and `instances` forms as a dict
         if top_n := (params or {}).get("top_n"):
-            return self.model.recommend(rows["user"], top_n)
+            return self.model.recommend(column(rows, "user"), top_n)
         return self.model.predict(rows)
 
     def get_raw_model(self) -> Any:

@@ -13,7 +13,6 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import AnyType
 
 from ratinglab.errors import RatinglabError
 from ratinglab.predictors import fitted
@@ -26,6 +25,7 @@ _PACKAGE = Path(__file__).parents[1]
 _LOADER = Path(__file__).with_name("ratinglab_loader.py")
 _SCORING_CODE = ("*.py", "data/*.py", "kernels/*.py", "predictors/*.py")
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "scipy")
+_INPUTS = {"inputs": ["user", "item"], "optional_inputs": ["timestamp", "genres", "year"]}
 
 
 def log_model(run: Run, model: Fitted, tags: dict[str, str]) -> str:
@@ -52,6 +52,7 @@ def log_model(run: Run, model: Fitted, tags: dict[str, str]) -> str:
                 ),
                 signature=_signature(model.predict(example)),
                 input_example=example,
+                metadata=_INPUTS,
                 pip_requirements=[f"{name}=={version(name)}" for name in needed],
             )
             client.log_model_artifacts(logged.model_id, str(folder))
@@ -108,9 +109,9 @@ def _example(model: Fitted) -> pd.DataFrame:
 
 
 def _signature(output: pd.DataFrame) -> ModelSignature:
-    # Any type, since ids come as numbers or text, and times as numbers, dates or text.
-    optional = ("item", "timestamp", "genres", "year")
-    inputs = [ColSpec(AnyType(), name, name == "user") for name in ("user", *optional)]
+    # No input schema. Ids are numbers or text, which only MLflow's AnyType allows, and it checks
+    # that type cell by cell in Python: twenty times as slow as the scoring. `predict` checks
+    # the columns itself, and the example and the metadata show them.
     outputs = [ColSpec("boolean" if output[n].dtype == bool else "double", n) for n in output]
     top_n = ParamSpec("top_n", "long", 0)
-    return ModelSignature(Schema([*inputs]), Schema([*outputs]), ParamSchema([top_n]))
+    return ModelSignature(outputs=Schema([*outputs]), params=ParamSchema([top_n]))

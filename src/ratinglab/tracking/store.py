@@ -16,6 +16,7 @@ from mlflow.exceptions import MlflowException
 from ratinglab.errors import RatinglabError
 
 _SQLITE = "sqlite:///"
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 # By default MLflow retries a dead server for four minutes, and prints two links for every trial.
 _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
@@ -35,6 +36,8 @@ def open_store() -> MlflowClient:
     with store_errors(), store_lock():
         if (file := _sqlite_file()) and not file.exists():
             _create(file)
+        elif mlflow.get_tracking_uri().startswith(_DATABASES):
+            _check_version()
         client = MlflowClient()
         client.search_experiments(max_results=1)
     return client
@@ -92,13 +95,32 @@ def _create(file: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
+def _check_version() -> None:
+    """MLflow would upgrade an older store unasked, and so lock out the MLflow that made it."""
+    import sqlalchemy
+    from alembic.migration import MigrationContext
+    from alembic.script import ScriptDirectory
+    from mlflow.store import db_migrations
+
+    engine = sqlalchemy.create_engine(mlflow.get_tracking_uri(), poolclass=sqlalchemy.NullPool)
+    with engine.connect() as connection:
+        found = MigrationContext.configure(connection).get_current_revision()
+    if found not in (None, ScriptDirectory(db_migrations.__path__[0]).get_current_head()):
+        raise RatinglabError(_other_version())
+
+
+def _other_version() -> str:
+    return (
+        f"the store {_where()} is in another format than MLflow {mlflow.__version__} uses: install "
+        "that MLflow everywhere, and convert an older store with `mlflow db upgrade` or, for a "
+        "folder, `mlflow migrate-filestore`"
+    )
+
+
 def _explain(error: Exception) -> str:
     text = " ".join(str(error).split())
-    if "database schema" in text or "locate revision" in text:
-        return (
-            f"the store {_where()} was not made by MLflow {mlflow.__version__}: "
-            "use that version everywhere, and upgrade an older store with `mlflow db upgrade`"
-        )
+    if "filesystem tracking backend" in text:
+        return _other_version()
     if re.search(r"Max retries|[Tt]imed? ?out|Connection", text) and _where().startswith("http"):
         return f"cannot reach the tracking server at {_where()}"
     return f"MLflow ({_where()}): {text.partition(' [SQL')[0][:300]}"
