@@ -4,13 +4,15 @@ import argparse
 import shutil
 from pathlib import Path
 
-from benchmarks.commands import cluster, serving, shapes, sizes
+from benchmarks.commands import cluster, huge, large, serving, shapes, small
 from benchmarks.harness import HERE, Bench
 from benchmarks.page import hardware, write_section
 from benchmarks.results import results
 from benchmarks.rivals import accuracy, peers
 
-SECTIONS = {run.__name__: run for run in (peers, accuracy, sizes, shapes, serving, cluster)}
+SECTIONS = {
+    run.__name__: run for run in (peers, accuracy, small, large, huge, shapes, serving, cluster)
+}
 
 parser = argparse.ArgumentParser(description="Measure, and write the figures into the docs.")
 parser.add_argument(

@@ -19,7 +19,7 @@ _HEADER = (
 )
 _BASELINES = "random", "mean", "biases", "time_bias", "linear_genres", "linear_era"
 # Surprise's search, and a whole Gibbs chain, take too long on the larger sets to repeat here.
-_LARGE = {"svd": {"trials": 0}, "bayes_mf": {"sweeps": 20, "factors": 64}}
+_LARGE = {"svd": {"trials": 0}, "bayes_mf": {"sweeps": 10}}
 
 
 def command(bench: Bench, name: str, *, project: bool = False, **keys) -> dict:
@@ -34,45 +34,54 @@ def command(bench: Bench, name: str, *, project: bool = False, **keys) -> dict:
     return found | latest.data.metrics | {"run_id": latest.info.run_id}
 
 
-def sizes(bench: Bench, folder: Path) -> str:
-    """Every entry point, by phase."""
-    bench.measure("ratinglab", "experiment", "--spec", "leaderboard")  # compiles the kernels
+def small(bench: Bench, folder: Path) -> str:
+    """Every entry point on the sample and on MovieLens 1M."""
+    for words in ("mf --trials 0", "bayes_mf --sweeps 8", "knn_user --engine native"):
+        bench.measure("ratinglab", *words.split())  # compiles the kernels
     helping = bench.median("ratinglab", "--help")["seconds"]
-    parts = [f"`ratinglab --help` takes {helping:.2f} s."]
-    for size in ("sample",) if bench.quick else ("sample", "ml-1m", "10M", "100M"):
-        data, rows, runs = source(bench, size), [], {}
+    tables = [_phases(bench, size) for size in ("sample", "ml-1m")[: 1 if bench.quick else 2]]
+    return "\n\n".join([f"`ratinglab --help` takes {helping:.2f} s.", *tables])
 
-        def timed(name, shown=None, data=data, rows=rows, **keys):
-            run = command(bench, name, **({"data": data} if data else {}) | keys)
-            rows.append(_row(shown or _typed(name, keys), run))
-            return run["run_id"]
 
-        for name in _BASELINES if size == "100M" else MODELS:
-            runs[name] = timed(name, **({} if size == "sample" else _keys(name, size)))
-        if size in ("10M", "100M"):
-            runs["mf"] = timed("mf", trials=0)
-        else:
-            timed("mf", "`mlflow run . -e mf`", project=True)
-        timed("eda")
-        if size != "100M":
-            timed("experiment", "`experiment` (the capstone)")
-        timed("compare", f"`compare` ({len(runs)} runs)", None, runs=",".join(runs.values()))
-        timed(
-            "predict",
-            "`predict` (`mf`, every row)",
-            None,
-            model=runs["mf"],
-            pairs=data,
-            output="p.parquet",
-        )
-        timed("recommend", "`recommend` (`mf`, everyone)", None, model=runs["mf"])
-        parts.append(f"### {size}\n\n{table(_HEADER, rows)}")
-    return "\n\n".join(parts)
+def large(bench: Bench, folder: Path) -> str:
+    """Every entry point on the 10M."""
+    return "Not in the quick form." if bench.quick else _phases(bench, "10M")
+
+
+def huge(bench: Bench, folder: Path) -> str:
+    """The baselines, `mf` and the other commands on the 100M."""
+    return "Not in the quick form." if bench.quick else _phases(bench, "100M")
+
+
+def _phases(bench: Bench, size: str) -> str:
+    data, rows, runs = source(bench, size), [], {}
+
+    def timed(name, shown=None, data=data, **keys):
+        run = command(bench, name, **({"data": data} if data else {}) | keys)
+        rows.append(_row(shown or _typed(name, keys), run))
+        return run["run_id"]
+
+    for name in _BASELINES if size == "100M" else MODELS:
+        runs[name] = timed(name, **({} if size == "sample" else _keys(name, size)))
+    if size == "sample":
+        timed("mf", "`mlflow run . -e mf`", project=True)
+    elif size != "ml-1m":
+        runs["mf"] = timed("mf", trials=0)
+    timed("eda")
+    if size != "100M":
+        timed("experiment", "`experiment` (the capstone)")
+    timed("compare", f"`compare` ({len(runs)} runs)", None, runs=",".join(runs.values()))
+    model = runs["mf"]
+    timed(
+        "predict", "`predict` (`mf`, every row)", None, model=model, pairs=data, output="p.parquet"
+    )
+    timed("recommend", "`recommend` (`mf`, everyone)", None, model=model)
+    return f"### {size}\n\n{table(_HEADER, rows)}"
 
 
 def shapes(bench: Bench, folder: Path) -> str:
     """Data that is unlike MovieLens."""
-    models = {"biases": {}, "mf": {"trials": 0}, "knn_item": {}, "bayes_mf": {"sweeps": 10}}
+    models = {"biases": {}, "mf": {"trials": 0}, "knn_item": {}, "bayes_mf": {"sweeps": 4}}
     rows = []
     for shape in ["one-fan"] if bench.quick else SHAPES:
         runs = [command(bench, m, data=source(bench, shape), **keys) for m, keys in models.items()]

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from dataclasses import replace
+from itertools import pairwise
 from statistics import median
 
 import pandas as pd
@@ -39,7 +40,7 @@ def fit(name, data, split_kind="random", **keys):
     scored, truth = score_holdout(scorer, held), held.ratings.rating
     found = {"fit_seconds": fitted - start, "predict_seconds": time.perf_counter() - fitted}
     if len(steps) > 1:
-        found["step_seconds"] = (steps[-1] - steps[0]) / (len(steps) - 1)
+        found["step_seconds"] = median(b - a for a, b in pairwise(steps))
     if "lower" in scored:
         found["coverage"] = float(((scored["lower"] <= truth) & (truth <= scored["upper"])).mean())
     return found | {"rmse": rmse(scored["prediction"] - truth)}

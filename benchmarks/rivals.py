@@ -9,7 +9,7 @@ from benchmarks.harness import Bench
 from benchmarks.page import frontier, short, table
 
 _RECOSYSTEM_PENALTY = 0.07  # more accurate on MovieLens 1M than its default of 0.1
-_SHORT_CHAINS = {"sweeps": 30, "factors": 30}, {"sweeps": 100}
+_SHORT_CHAINS = {"factors": 8, "sweeps": 16}, {"factors": 22, "sweeps": 40}
 _SETS = "sample", "ml-100k", "MovieLense", "ml-latest-small", "movietweetings-100K", "amazon-toys"
 _SIDES = "Work | Peer | Peer s | Our s | Ratio | Peer GB | Our GB | Peer RMSE | Our RMSE"
 
@@ -31,12 +31,24 @@ def peers(bench: Bench, folder: Path) -> str:
     def point(library, label, run):
         points.append((library, label, _both(run), run["rmse"]))
 
+    files = for_peers(bench, small)
+    sweeps = 64 if bench.quick else 512
+    theirs = bench.measure(*bench.peer("run_myfm.py", *files, "--sweeps", sweeps))
+    point("myFM", f"{sweeps} sweeps", theirs)
+    for keys in (*_SHORT_CHAINS, {}):
+        ours = bench.measure(*bench.ours("fit", "bayes_mf", data, threads=bench.threads, **keys))
+        setting = " ".join(f"{key}={value}" for key, value in keys.items())
+        side_by_side(
+            f"`{f'bayes_mf {setting}'.strip()}` on {small}", f"myFM, {sweeps} sweeps", theirs, ours
+        )
+        point("ratinglab", f"bayes_mf, {keys['sweeps']} sweeps" if keys else "bayes_mf", ours)
+
     for name in (small, large):
-        files = for_peers(bench, name, "bin")
+        binary = for_peers(bench, name, "bin")
         for factors in (32, 128):
             keys = {"factors": factors, "epochs": 20, "threads": bench.threads}
             peer = bench.peer(
-                "run_recosystem.R", *files, bench.threads, factors, _RECOSYSTEM_PENALTY
+                "run_recosystem.R", *binary, bench.threads, factors, _RECOSYSTEM_PENALTY
             )
             theirs, ours = (
                 bench.median(*peer),
@@ -59,7 +71,6 @@ def peers(bench: Bench, folder: Path) -> str:
     )
     point("recosystem", "capstone's search", theirs)
 
-    files = for_peers(bench, small)
     point("Surprise", "SVD", bench.measure(*bench.peer("run_surprise.py", *files, "svd")))
     for name in ("knn_user", "knn_item"):
         theirs = bench.measure(*bench.peer("run_surprise.py", *files, name))
@@ -68,19 +79,15 @@ def peers(bench: Bench, folder: Path) -> str:
         point("ratinglab", name, ours)
         point("Surprise", name, theirs)
 
-    sweeps = 64 if bench.quick else 512
-    theirs = bench.measure(*bench.peer("run_myfm.py", *files, "--sweeps", sweeps))
-    point("myFM", f"{sweeps} sweeps", theirs)
-    for keys in (*_SHORT_CHAINS, {}):
-        ours = bench.measure(*bench.ours("fit", "bayes_mf", data, threads=bench.threads, **keys))
-        setting = " ".join(f"{key}={value}" for key, value in keys.items())
-        side_by_side(
-            f"`{f'bayes_mf {setting}'.strip()}` on {small}", f"myFM, {sweeps} sweeps", theirs, ours
-        )
-        point("ratinglab", f"bayes_mf, {keys['sweeps']} sweeps" if keys else "bayes_mf", ours)
-
+    sweep = bench.measure(
+        *bench.ours("fit", "bayes_mf", source(bench, large), factors=64, sweeps=8)
+    )
     frontier(points, f"Accuracy against time on {small}", folder / "images" / "frontier.png")
-    return f"{table(_SIDES, rows)}\n\n![RMSE against time](images/frontier.png)"
+    return (
+        f"{table(_SIDES, rows)}\n\nOn the {large}, a sweep of `bayes_mf` at 64 factors takes "
+        f"{sweep['step_seconds']:.2f} s, within {sweep['gb']:.1f} GB.\n\n"
+        "![RMSE against time](images/frontier.png)"
+    )
 
 
 def accuracy(bench: Bench, folder: Path) -> str:
@@ -94,11 +101,11 @@ def accuracy(bench: Bench, folder: Path) -> str:
         def ours(model, data=data, **keys):
             return bench.measure(*bench.ours("fit", model, data, **keys))
 
-        best, timed = ours("bayes_mf"), name != "MovieLense"
-        timeless = ours("bayes_mf", use_time=False) if timed else best
+        best, timed = ours("bayes_mf"), name in ("ml-1m", "sample")
+        timeless = f"{ours('bayes_mf', use_time=False)['rmse']:.4f}" if timed else ""
         mf = bench.measure(*bench.ours("search", data))
         myfm = "above" if name == "ml-1m" else f"{_myfm(bench, name):.4f}"
-        scores = [f"{run['rmse']:.4f}" for run in (best, timeless, mf)]
+        scores = f"{best['rmse']:.4f}", timeless, f"{mf['rmse']:.4f}"
         rows.append((name, *scores, myfm, f"{best['coverage']:.1%}"))
         if timed:
             runs = [

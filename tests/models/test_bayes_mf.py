@@ -23,6 +23,10 @@ from tests.synthetic import make_ratings
 USERS, ITEMS = 400, 150
 
 
+def ends(predictor, pairs):
+    return predictor.interval(pairs, predictor.predict(pairs))
+
+
 def fit(ratings, log=None, **keys):
     return BayesMf(**{"factors": 6, "sweeps": 40, **keys}).fit(ratings, log or FitLog())
 
@@ -74,7 +78,7 @@ def test_recovers_the_model_that_drew_the_ratings(world):
 
 def test_intervals_cover_80_percent_of_steady_and_erratic_users_alike(world):
     predictor, held, _, noise, _ = world
-    lower, upper = predictor.interval(held)
+    lower, upper = ends(predictor, held)
     covered = (lower <= held.rating) & (held.rating <= upper)
     steady = (noise < np.median(noise))[held.user]
     assert covered.mean() == pytest.approx(0.8, abs=0.02)
@@ -138,7 +142,7 @@ def test_any_scale_gives_the_same_fit(small):
     predictor, ratings = small
     link = "linear" if predictor.link is None else "ordinal"
     scaled = fit(replace(ratings, rating=20 * ratings.rating - 50), link=link)
-    for found, expected in zip(scaled.interval(ratings), predictor.interval(ratings), strict=True):
+    for found, expected in zip(ends(scaled, ratings), ends(predictor, ratings), strict=True):
         assert rmse((found + 50) / 20 - expected) < 0.03
 
 
@@ -155,17 +159,17 @@ def test_reloads_unchanged(small, tmp_path):
     predictor, ratings = small
     storage.save(predictor, tmp_path / "model")
     loaded = storage.load(tmp_path / "model", Posterior)
-    assert np.array_equal(loaded.interval(ratings), predictor.interval(ratings))
-    assert loaded.interval(ratings.take(slice(0)))[0].shape == (0,)
+    assert np.array_equal(ends(loaded, ratings), ends(predictor, ratings))
+    assert ends(loaded, ratings.take(slice(0)))[0].shape == (0,)
 
 
 def test_unknown_ids_get_typical_predictions_and_wider_intervals(small):
     predictor, ratings = small
     nobody = np.full_like(ratings.user, -1)
-    width = np.diff(predictor.interval(ratings), axis=0).mean()
+    width = np.diff(ends(predictor, ratings), axis=0).mean()
     for pairs in (replace(ratings, user=nobody), replace(ratings, item=nobody)):
         assert predictor.predict(pairs).mean() == pytest.approx(ratings.mean, abs=0.05)
-        assert np.diff(predictor.interval(pairs), axis=0).mean() > 1.2 * width
+        assert np.diff(ends(predictor, pairs), axis=0).mean() > 1.2 * width
 
 
 @pytest.mark.parametrize("link", ["linear", "ordinal"])
@@ -239,7 +243,7 @@ def test_odd_shapes_give_finite_intervals(shape, sweeps):
     ratings = rated(*ODD[shape])
     predictor = fit(ratings, sweeps=sweeps)
     for each in (predictor, predictor.fold_in(ratings.take(slice(5)))):
-        lower, upper = each.interval(ratings)
+        lower, upper = ends(each, ratings)
         assert np.isfinite([lower, upper]).all()
         assert (lower <= upper).all()
 

@@ -11,7 +11,7 @@ import numpy as np
 from ratinglab.arrays import Array, chunks
 from ratinglab.kernels import in_threads, kernel
 
-TILE = 32  # rows whose ratings are shuffled together, and whose factors then stay in cache
+TILE = 8  # rows whose ratings are shuffled together, and whose factors then stay in cache
 ENTRY = np.dtype([("row", np.uint32), ("column", np.uint32), ("value", np.float32)])
 
 
@@ -35,7 +35,7 @@ def arrange(
     threads: int,
 ) -> Grid:
     """Lay the ratings out. The side with more ids should be the rows."""
-    stripes = int(np.clip(np.sqrt(len(rating)) // 128, 8, 64))
+    stripes = int(np.clip(np.sqrt(len(rating)) // 200, 8, 32))
     row_place, column_place = (random.permutation(size).astype(np.uint32) for size in shape)
     # A cell is one tile of one block. Its number is the sum of a row's and a column's part.
     height = -(-shape[0] // stripes)

@@ -11,9 +11,10 @@ import numpy as np
 from ratinglab.arrays import Array
 from ratinglab.kernels import in_threads, kernel, thread_count
 from ratinglab.kernels.grid import Grid
-from ratinglab.kernels.vectors import aligned_rows, dot, mix, swap_if
+from ratinglab.kernels.vectors import aligned_rows, dot, mix, prefetch, swap_if
 
-BATCH = 4  # errors found before their steps are taken, so that the processor overlaps them
+BATCH = 8  # errors found before their steps are taken, so that the processor overlaps them
+AHEAD = 24  # rows between fetching one and using it
 EFFECT_PACE = np.float32(0.3)  # an effect's step, as a share of the factors' step
 # The columns of a side's state. KEEP is what regularization leaves of a value at each step.
 EFFECT, SQUARES, STEP, KEEP, EFFECT_KEEP, PENALTY, EFFECT_PENALTY = range(7)
@@ -101,8 +102,15 @@ def descend(entries: Array, p: Array, p_state: Array, q: Array, q_state: Array) 
     """One step per rating, in order. Returns the sum of squared errors before the steps."""
     errors = np.empty(BATCH, np.float32)
     whole = len(entries) - len(entries) % BATCH
-    loss = 0.0
+    loss, fetched = 0.0, 0
     for start in range(0, whole, BATCH):
+        # Rows come in rising order, tile by tile: fetch those of the tiles ahead from memory.
+        row = np.int64(entries[np.uint64(start)]["row"])
+        fetched = max(fetched, row)
+        for _ in range(2):
+            if fetched < min(row + AHEAD, len(p)):
+                prefetch(p, fetched)
+                fetched += 1
         for n in range(BATCH):
             errors[n] = _error(entries[np.uint64(start + n)], p, p_state, q, q_state)
         for n in range(BATCH):

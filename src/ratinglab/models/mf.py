@@ -12,7 +12,7 @@ from ratinglab.predictors.fold_in import Ridge
 from ratinglab.predictors.terms import Terms
 
 _DIVERGED = 25  # a mean squared error of this many variances
-_FOLD_IN_USERS = 20_000  # enough to tell what users are like
+_FOLD_IN_USERS = 10_000  # enough to tell what users are like
 _FOLD_IN_NOISE = 0.55  # in deviations; below the true noise, since fitted factors are shrunken
 
 
@@ -74,7 +74,7 @@ class Mf(Model):
 
         def terms() -> Terms:
             user, item = [
-                (side.state[place, sgd.EFFECT], side.factors[:, : self.factors][place])
+                (side.state[place, sgd.EFFECT], side.factors[:, : self.factors].take(place, axis=0))
                 for side, place in zip(sides, places, strict=True)
             ][order]
             return self._terms(train, *user, *item)
@@ -89,7 +89,7 @@ class Mf(Model):
 
     def _terms(self, train: Ratings, b_u: Array, p: Array, b_i: Array, q: Array) -> Terms:
         """The terms in the ratings' own unit."""
-        if not all(np.abs(part).max() < 1e3 for part in (b_u, p, b_i, q)):
+        if not all(part.min() > -1e3 and part.max() < 1e3 for part in (b_u, p, b_i, q)):
             raise self._diverged()
         # An unknown user has zero terms, so make zero the user behind the average rating.
         weights = (train.user_counts / len(train)).astype(np.float32)

@@ -23,7 +23,7 @@ class Predictor(ABC):
     def predict(self, pairs: Pairs) -> Array:
         """One finite, unclipped prediction per pair, whatever other pairs come with it."""
 
-    def interval(self, pairs: Pairs) -> tuple[Array, Array] | None:
+    def interval(self, pairs: Pairs, prediction: Array) -> tuple[Array, Array] | None:
         """The ends of an 80% interval for each rating, if this form has one."""
         return None
 

@@ -73,8 +73,7 @@ class Posterior(Terms):
             return score
         return self.link.expected(score, self.spread.deviation(user, item))
 
-    def interval(self, pairs: Pairs, prediction: Array | None = None) -> tuple[Array, Array]:
-        prediction = self.predict(pairs) if prediction is None else prediction
+    def interval(self, pairs: Pairs, prediction: Array) -> tuple[Array, Array]:
         half = self.reach * self.deviation(pairs, prediction)
         return prediction - half, prediction + half
 

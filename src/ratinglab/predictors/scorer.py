@@ -77,6 +77,6 @@ class Scorer:
         if prediction.shape != (len(pairs),) or not np.isfinite(prediction).all():
             raise RatinglabError("the model did not give one finite prediction per pair")
         columns = {"prediction": prediction}
-        if (ends := predictor.interval(pairs)) is not None:
+        if (ends := predictor.interval(pairs, prediction)) is not None:
             columns["lower"], columns["upper"] = (np.asarray(end, np.float64) for end in ends)
         return {name: self.clip(values) for name, values in columns.items()}
