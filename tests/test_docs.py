@@ -1,0 +1,61 @@
+"""The manual's examples run as they are written."""
+
+import re
+import shlex
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+from subprocess import DEVNULL
+
+import pytest
+
+from ratinglab.options import ExperimentKeys
+from ratinglab.spec import read_spec
+from tests.processes import ROOT, background, command, free_port, listens, runs_of, wait_until
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_the_python_examples(store, capsys):
+    for example in blocks("python.md", "python"):
+        exec(example, {"__name__": "example"})
+    assert "Toy Story 2 (1999)" in capsys.readouterr().out
+    mine, plain = runs_of(store, "model")
+    assert mine.data.metrics["test_rmse"] < plain.data.metrics["test_rmse"]
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="the walk-through uses curl")
+def test_the_walkthrough(store):
+    port, said = free_port(), []
+    with ExitStack() as stack:
+        for block in blocks("walkthrough.md", "sh"):
+            script = block.replace("run .", f"run {shlex.quote(str(ROOT))}").replace(
+                "5001", str(port)
+            )
+            if "models serve" in script:
+                stack.enter_context(background("bash", "-c", script, stderr=DEVNULL))
+                wait_until(lambda: listens(port))
+                continue
+            done = command("bash", "-ec", script)
+            assert done.returncode == 0, done.stderr
+            assert "warning" not in done.stderr.lower()
+            said.append(done.stdout)
+    assert runs_of(store, "model")[0].data.metrics["validation_rmse"] <= 0.870
+    assert len(Path("predictions.csv").read_text().splitlines()) == 3
+    assert said[-1].count('"prediction"') == 1 + 3
+
+
+def test_the_experiment_example(tmp_path):
+    (tmp_path / "spec.yaml").write_text(*blocks("runs.md", "yaml"))
+    assert read_spec(ExperimentKeys(spec=str(tmp_path / "spec.yaml"))).steps[1].model.factors == 16
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert not [target for target in targets if not (page.parent / target).exists()]
