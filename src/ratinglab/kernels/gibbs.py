@@ -11,7 +11,7 @@ import numpy as np
 
 from ratinglab.arrays import Array
 from ratinglab.kernels import fast_kernel
-from ratinglab.kernels.gibbs_vectors import STRIDE, TILE, gather_tile, shift_and_sum
+from ratinglab.kernels.vectors import LANES, TILE, gather_tile, shift_and_sum
 
 ZERO, ONE = np.float32(0), np.float32(1)
 
@@ -37,7 +37,7 @@ def draw_coefficients(
     longest = 0
     for owner in range(len(values)):
         longest = max(longest, starts[owner + 1] - starts[owner])
-    longest += STRIDE - longest % STRIDE
+    longest += LANES - longest % LANES
     buffer = np.zeros((TILE, longest), np.float32)
     error, root = np.zeros(longest, np.float32), np.zeros(longest, np.float32)
     rows = np.zeros(longest, np.int32)
@@ -45,7 +45,7 @@ def draw_coefficients(
     for owner in range(len(values)):
         first = starts[owner]
         count = starts[owner + 1] - first
-        padded = count + -count % STRIDE
+        padded = count + -count % LANES
         for j in range(count):
             row = np.uint64(first + j)
             rows[j], root[j] = partner[row], np.sqrt(weight[row])

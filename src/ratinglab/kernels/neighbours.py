@@ -9,7 +9,7 @@ import numpy as np
 
 from ratinglab.arrays import Array
 from ratinglab.kernels import kernel
-from ratinglab.kernels.neighbours_vector import add_at
+from ratinglab.kernels.vectors import add_at
 
 Lists = tuple[Array, Array, Array]
 Measure = tuple[int, int, float]  # which similarity, the minimum support, the shrinkage

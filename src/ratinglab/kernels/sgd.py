@@ -105,7 +105,7 @@ def descend(entries: Array, p: Array, p_state: Array, q: Array, q_state: Array) 
     loss, fetched = 0.0, 0
     for start in range(0, whole, BATCH):
         # Rows come in rising order, tile by tile: fetch those of the tiles ahead from memory.
-        row = np.int64(entries[np.uint64(start)]["row"])
+        row: Any = np.int64(entries[np.uint64(start)]["row"])
         fetched = max(fetched, row)
         for _ in range(2):
             if fetched < min(row + AHEAD, len(p)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ratinglab.arrays import Array
 from ratinglab.kernels.gibbs import draw_coefficients
-from ratinglab.kernels.gibbs_vectors import TILE
+from ratinglab.kernels.vectors import TILE
 from ratinglab.models.gibbs.paths import Paths
 from ratinglab.models.gibbs.prior import Prior
 
