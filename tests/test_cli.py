@@ -16,6 +16,7 @@ from tests.processes import command
         ("mean --folds 5 --refit all", "cannot go with refit"),
         ("mean --folds 5 --split time", "cannot go with split=time"),
         ("predict --pairs x.csv", "the key model is required"),
+        ("recommend --model m --user=", "user=: should not be empty"),
         ("bias", "did you mean biases?"),
     ],
 )

@@ -55,7 +55,7 @@ def compare(runs: Sequence[str | Result] = (), register: str | None = None) -> "
     ids = [run.run_id if isinstance(run, Result) else run for run in named]
     if None in ids:
         raise RatinglabError("compare takes tracked runs: use track in place of evaluate")
-    keys: dict[str, Any] = {"runs": ",".join(map(str, ids)), "register": register}
+    keys: dict[str, Any] = {"runs": ",".join(map(str, ids)) or None, "register": register}
     return compare(CompareKeys(**keys))
 
 

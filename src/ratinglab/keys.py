@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -13,10 +14,16 @@ from ratinglab.errors import RatinglabError
 AUTO = "auto"
 NONE = "none"  # `mlflow run` cannot pass empty text on every system
 
-OptionalText = Annotated[
-    str | None,
-    BeforeValidator(lambda value: None if value in (None, NONE, "") else str(value)),
-]
+
+def _text_or_none(value: object) -> str | None:
+    if value is not None and not isinstance(value, str | int | float | PathLike):
+        raise ValueError(f"should be text or a path, not a {type(value).__name__}")
+    if value == "":  # such as a shell variable that was not set
+        raise ValueError("should not be empty")
+    return None if value in (None, NONE) else str(value)
+
+
+OptionalText = Annotated[str | None, BeforeValidator(_text_or_none)]
 
 
 @dataclass(frozen=True)
@@ -154,4 +161,5 @@ def _explain(error: ValidationError, known: list[str]) -> str:
         return unknown("key", name, known)
     if fault["type"] == "missing":
         return f"the key {name} is required"
-    return f"{name}={fault['input']}: {reason.split(', unable to')[0]}"
+    given = fault["input"] if isinstance(fault["input"], str | int | float) else "..."
+    return f"{name}={given}: {reason.split(', unable to')[0]}"

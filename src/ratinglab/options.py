@@ -27,6 +27,7 @@ class DataKeys(SourceKeys):
     split: Literal["random", "time", "users"] = key("random", "How the hold-outs are chosen")
     given: int = key(20, "With split=users: ratings that a held-out user reveals", ge=1, le=10**6)
     holdout: OptionalText = key(None, "Your own file of ratings to score as validation")
+    holdout_columns: OptionalText = key(None, "Its columns, where they differ from `columns`")
     folds: int = key(0, "Cross-validate over this many folds in place of a split", ge=0, le=1000)
 
     @model_validator(mode="after")

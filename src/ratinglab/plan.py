@@ -10,6 +10,7 @@ import pandas as pd
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.sources import load_ratings, read_holdout
 from ratinglab.data.splits import Cutter, Split, fold, split
+from ratinglab.errors import RatinglabError
 from ratinglab.options import DataKeys, SourceKeys
 from ratinglab.progress import say, timed
 
@@ -35,7 +36,7 @@ class Plan:
     @property
     def name(self) -> str:
         """The data's name."""
-        return (self.source.train if isinstance(self.source, Split) else self.source).name
+        return self._fitted_on.name
 
     @cached_property
     def split_digest(self) -> str:
@@ -43,6 +44,15 @@ class Plan:
         if isinstance(self.source, Split):
             return self.source.digest()
         return f"{self.data_digest}-{self.folds}-{self.seed}"
+
+    @cached_property
+    def facts_digest(self) -> str:
+        """Equal for two plans whose items have the same titles, genres and years."""
+        return self._fitted_on.facts.digest()
+
+    @property
+    def _fitted_on(self) -> Ratings:
+        return self.source.train if isinstance(self.source, Split) else self.source
 
     def split(self, number: int = 0) -> Split:
         """The split, or fold `number`."""
@@ -78,6 +88,8 @@ class Plan:
 
 def load(keys: SourceKeys, given: Source, metrics: dict[str, float]) -> Ratings:
     """The ratings that the keys name, unless they are `given`."""
+    if isinstance(given, Ratings) and (keys.items or keys.columns):
+        raise RatinglabError("these ratings are loaded: pass items and columns to load_ratings")
     with timed(metrics, "load"):
         if not isinstance(given, Ratings):
             source = keys.data if given is None else given
@@ -98,7 +110,8 @@ def make_plan(keys: DataKeys, seed: int, given: Source = None, *, hold_out: bool
     if keys.folds:
         return Plan(ratings, keys.folds, seed, ratings.digest, metrics)
     with timed(metrics, "split"):
-        own = read_holdout(keys.holdout, columns=keys.columns or "") if keys.holdout else None
+        columns = keys.holdout_columns or keys.columns or ""
+        own = read_holdout(keys.holdout, columns=columns) if keys.holdout else None
         parts = split(ratings, cutter, own)
     _count_dropped(parts.train, metrics)
     if own is not None:

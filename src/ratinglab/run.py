@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ratinglab.data.splits import Split
+from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.metrics import measure, prediction_table, score_holdout
 from ratinglab.evaluation.ranking import ranking_metrics
 from ratinglab.keys import as_text
@@ -64,6 +65,8 @@ def _run_split(
     plan = executor.plan
     label = f"{model.name}, fold {fold + 1}" if plan.folds else model.name
     model.check(plan.split(fold).train)
+    if keys.refit == "all":
+        _check_times(plan.split(fold))
     searchable, metrics, found = list(model.search_space()), dict[str, float](), None
     if model.trials and searchable:
         from ratinglab.tuning.search import search
@@ -83,6 +86,14 @@ def _run_split(
     used = {name: getattr(model, name) for name in model.spaces()} | result.log.chosen
     result.chosen = {name: as_text(value) for name, value in used.items()}
     return result
+
+
+def _check_times(split: Split) -> None:
+    last = split.holdouts["validation"].ratings
+    if split.train.timestamp is not None and last.timestamp is None:
+        raise RatinglabError(
+            f"refit=all would lose every timestamp, as {last.name} has none: use refit=train_test"
+        )
 
 
 def _fit_and_score(plan: Plan, model: Model, fold: int, ranking: bool, refit: str) -> Result:

@@ -79,8 +79,8 @@ def read_spec(keys: ExperimentKeys) -> Spec:
 def _find(spec: str) -> Path:
     shipped = {path.stem: path for folder in _SHIPPED for path in folder.glob("*.yaml")}
     name = spec.removeprefix("experiments/").removesuffix(".yaml")
-    if Path(spec).is_file():
-        return Path(spec)
+    if (path := Path(spec).expanduser()).is_file():
+        return path
     if name in shipped:
         return shipped[name]
     raise RatinglabError(f"spec={spec}: no such file, and none of {', '.join(sorted(shipped))}")

@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import mlflow
@@ -136,3 +137,28 @@ def test_a_users_own_predictor_is_tracked_without_a_model(store, small):
     assert result.model_uri is None
     assert store.get_run(result.run_id).data.tags["mlflow.parentRunId"] == outer.info.run_id
     assert ratinglab.compare([result]).table["name"].tolist() == ["Stubborn"]
+
+
+def test_an_own_holdout_may_differ_in_spelling_from_the_data(small, tmp_path):
+    rows = small.to_frame()
+    data = rows[500:].assign(item=rows["item"].str.zfill(7)).rename(columns={"user": "who"})
+    rows[:500].to_csv(tmp_path / "own.csv", index=False)
+    rows[:500].drop(columns="timestamp").to_csv(tmp_path / "timeless.csv", index=False)
+    keys = {"columns": "user=who", "holdout_columns": "user=user", "refit": "all"}
+    result = ratinglab.evaluate("biases", data, holdout=tmp_path / "own.csv", **keys)
+    assert result.model.item_counts.tolist() == small.item_counts.tolist()
+    with pytest.raises(ratinglab.RatinglabError, match="would lose every timestamp"):
+        ratinglab.evaluate("biases", data, holdout=tmp_path / "timeless.csv", **keys)
+
+
+def test_arguments_that_would_be_ignored_or_misread_are_refused(small):
+    with pytest.raises(ratinglab.RatinglabError, match=r"^items=\.\.\.: should be text or a path"):
+        ratinglab.fit("mean", small.to_frame(), items=small.to_frame())
+    with pytest.raises(ratinglab.RatinglabError, match="pass items and columns to load_ratings"):
+        ratinglab.fit("mean", small, items="movies.csv")
+
+
+def test_resume_refuses_other_genres(store, small):
+    result = ratinglab.track("mean", small)
+    with pytest.raises(ratinglab.RatinglabError, match="other titles, genres or years"):
+        ratinglab.track("mean", replace(small, catalogue=None), resume=result.run_id)

@@ -50,6 +50,15 @@ def test_a_failure_leaves_the_old_output_and_the_input_alone(store, model):
     assert not list(Path().glob(".*.part"))
 
 
+def test_a_tilde_is_the_home_folder_on_both_sides(store, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("pairs.csv").write_text("user,item\n1,2\n")
+    call("predict", {"model": model, "pairs": "~/pairs.csv", "output": "~/out.csv"})
+    assert Path("out.csv").exists()
+    with pytest.raises(RatinglabError, match="overwrite"):
+        call("predict", {"model": model, "pairs": "~/pairs.csv", "output": "pairs.csv"})
+
+
 def test_recommend_serves_a_user_a_newcomer_and_everyone(store, model):
     shown = call("recommend", {"model": model, "user": "7", "n": "3"})
     best = ratinglab.load(model).recommend(7, 3)

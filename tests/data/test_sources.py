@@ -297,6 +297,7 @@ def test_pairs_come_in_bounded_batches(saved):
         ("007 3\n007 4\n", [["007", 4]]),
         ("Heat,4,2020-01-31\n", [["Heat", 4]]),
         ("me,12,4,978300760\n", [["12", 4]]),
+        ("title,rating\n300,5\nHeat,2\n", [['"300"', 5], ["Heat", 2]]),
         ("Stars,Title\n2,Heat\n,Casino\n", [["Heat", 2]]),
         ("user,movieId,title,rating\nme,6,Heat,2\nme,,Casino,3\n", [["6", 2], ["Casino", 3]]),
     ],

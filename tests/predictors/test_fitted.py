@@ -80,6 +80,11 @@ def test_titles_are_found_as_people_type_them():
     assert finder.find(typed).tolist() == [0, 1, 2, 4, -1, 1, -1, 3]
 
 
+def test_a_title_in_quotes_is_never_an_id():
+    finder = Finder(Ids.encode([21, 30])[0], ["Heat (1995)", "21 (2008)"])
+    assert finder.find(["21", '"21"', "21 (2008)"]).tolist() == [0, 1, 1]
+
+
 def test_zeros_that_pandas_dropped_are_found_again(small):
     padded = small.to_frame().assign(item=lambda rows: rows["item"].str.zfill(7))
     model = ratinglab.fit("biases", padded)

@@ -55,12 +55,13 @@ def test_a_stopped_search_resumes_and_repeats_no_trial(store, small_file, undist
 
 def test_ctrl_c_stops_a_long_fit_under_mlflow_run(store):
     keys = "-P", "trials=0", "-P", "epochs=100000", "-P", "factors=512"
-    words = "mlflow", "run", ROOT, "-e", "mf", "--env-manager", "local", *keys
+    words = "mlflow", "run", ROOT, "-e", "mf", "--env-manager", "local", "--run-name", "mine", *keys
     with background(*words, stderr=PIPE, start_new_session=True) as process:
         assert any("mf: fitting" in line for line in process.stderr)
         os.killpg(process.pid, signal.SIGINT)
         process.communicate(timeout=60)  # the fit would take half an hour
     assert statuses(store) <= {"KILLED", "FAILED"}
+    assert runs_of(store, "model")[0].info.run_name == "mine"
 
 
 def test_an_error_leaves_no_run_running(store, small):

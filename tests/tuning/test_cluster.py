@@ -37,19 +37,22 @@ def test_searches_folds_and_experiments_run_on_a_cluster(sample, small_file, sto
         )
         assert there.metrics["cv_rmse"] == here.metrics["cv_rmse"]
 
-        Path("spec.yaml").write_text("models: [mean, knn_item, {model: mf, trials: 3}]")
-        call("experiment", {"spec": "spec.yaml", "data": small_file, "scheduler": address})
-        assert [run.info.status for run in runs_of(store, "model")] == ["FINISHED"] * 3
+        models = "[linear_genres, knn_item, {model: mf, trials: 2}]"  # the data has no genres
+        Path("spec.yaml").write_text(f"{{folds: 2, models: {models}}}")
+        with pytest.raises(RatinglabError, match="1 failed: linear_genres"):
+            call("experiment", {"spec": "spec.yaml", "data": small_file, "scheduler": address})
+        ended = sorted(run.info.status for run in runs_of(store, "model"))
+        assert ended == ["FAILED", "FINISHED", "FINISHED"]
 
         with ThreadPoolExecutor() as driver:
             searching = driver.submit(ratinglab.track, "mf", sample, scheduler=address, **SEARCH)
-            wait_until(lambda: len(runs_of(store, "trial")) > 3 + 1 or searching.done())
+            wait_until(lambda: len(runs_of(store, "trial")) > 4 + 1 or searching.done())
             workers[0].kill()
             assert not searching.done()
             survived = searching.result()
 
     alone = ratinglab.evaluate("mf", sample, **SEARCH)
-    assert len(runs_of(store, "trial")) == 3 + 12
+    assert len(runs_of(store, "trial")) == 4 + 12
     assert [t.scores for t in survived.search.trials] == [t.scores for t in alone.search.trials]
     assert survived.metrics["validation_rmse"] == alone.metrics["validation_rmse"]
     assert not list(away.iterdir())

@@ -26,7 +26,7 @@ from ratinglab.tracking.store import open_store, runs_link, store_errors
 from ratinglab.tuning.executor import Executor, executors
 
 # Keys that may change when a run resumes. The digests stand in for the paths.
-_FREE = ("resume", "scheduler", "threads", "data", "holdout", "items", "columns")
+_FREE = ("resume", "scheduler", "threads", "data", "holdout", "items", "columns", "holdout_columns")
 _NOT_IN_NAMES = (*_FREE, "parallel_trials", "ranking")
 
 
@@ -46,7 +46,8 @@ def train(model: Model, keys: RunKeys, given: Source = None) -> Result:
 def identity(model: Model, keys: RunKeys, plan: Plan) -> dict[str, str]:
     """All that decides a run's result."""
     settings = {k: v for k, v in (model.as_given() | keys.as_given()).items() if k not in _FREE}
-    return {"model": model.name, **settings, "split_digest": plan.split_digest}
+    digests = {"split_digest": plan.split_digest, "facts_digest": plan.facts_digest}
+    return {"model": model.name, **settings, **digests}
 
 
 def label(model: Model, keys: RunKeys) -> str:

@@ -54,9 +54,10 @@ def recommend(keys: RecommendKeys) -> str:
 
 
 def _output(name: str, source: str | None) -> Path:
-    output = Path(name).absolute()
+    output = Path(name).expanduser().absolute()
     check_output(output)
-    if source and output.exists() and Path(source).exists() and output.samefile(source):
+    read = Path(source or "").expanduser()
+    if output.exists() and read.exists() and output.samefile(read):
         raise RatinglabError(f"output={name} would overwrite the input")
     return output
 

@@ -1,5 +1,6 @@
 """What is known of items apart from their ratings: titles, genres and release years."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -37,6 +38,11 @@ class Catalogue:
             np.append(self.genres, "")[rows],
             np.append(self.year, np.int16(0))[rows],
         )
+
+    def digest(self) -> str:
+        """A fingerprint of what models can learn from."""
+        text = "\0".join([*self.title, *self.genres]).encode()
+        return hashlib.sha256(text + self.year.tobytes()).hexdigest()[:16]
 
     def facts(self) -> list[list[str]]:
         """Each item's facts by name: `genre=G`, `first_genre=G`, `decade=1990`, `year=1995`."""

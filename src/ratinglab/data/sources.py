@@ -94,8 +94,11 @@ def read_own_ratings(source: Source, *, columns: str = "") -> pd.DataFrame:
                 "it should hold one person's"
             )
         if "title" in values:
-            item = as_text(values["item"])
-            values["item"] = pa.array(item.mask(item == "", as_text(values["title"])), pa.string())
+            item, title = as_text(values["item"]), as_text(values["title"])
+            has_ids = table.positions["item"] != table.positions["title"]
+            # The quotes keep a film called 300 from being taken for the item with that id.
+            title = title.mask(title.str.fullmatch(r"[0-9.]+"), '"' + title + '"')
+            values["item"] = pa.array(item.where((item != "") & has_ids, title), pa.string())
         rows = check(replace(batch, values=values), Spelling())
         ids, codes = Ids.encode(_as_given(rows.ids["item"]))
         parts.append(pd.DataFrame({"item": ids.decode(codes).to_pandas(), "rating": rows.rating}))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ratinglab.arrays import Array, sum_by
 from ratinglab.data import caret
+from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings, concatenate
 from ratinglab.errors import RatinglabError
 
@@ -24,7 +25,6 @@ class Holdout:
     ratings: Ratings
     revealed: Ratings | None = None  # other ratings of the same users, to fold them in with
     too_few: int = 0  # drawn users who stayed in the rest, having no more than `given` ratings
-    own_file: bool = False  # the user's file, in which ids may have lost their leading zeros
 
     def rows(self) -> list[Ratings]:
         """Everything that this hold-out took from the data."""
@@ -122,8 +122,9 @@ def split(ratings: Ratings, cutter: Cutter, own: Ratings | None = None) -> Split
     if own is None:
         rest, validation = cutter.rows(ratings)
     else:
+        own = _spelt_like(ratings, own)
         shared = _also_in(ratings, own)
-        rest, validation = np.flatnonzero(~shared).astype(np.int32), Holdout(own, own_file=True)
+        rest, validation = np.flatnonzero(~shared).astype(np.int32), Holdout(own)
         if not len(rest):
             raise RatinglabError(f"holdout {own.name} holds every pair of {ratings.name}")
         if shared.any():
@@ -147,9 +148,23 @@ def folds(ratings: Ratings, count: int, seed: int) -> Iterator[Split]:
     return (fold(ratings, number, count, seed) for number in range(count))
 
 
+def _spelt_like(ratings: Ratings, own: Ratings) -> Ratings:
+    """The user's hold-out, with the leading zeros that its ids may have lost."""
+
+    def respelt(known: Ids, ids: Ids, codes: Array) -> tuple[Ids, Array]:
+        found = known.find(ids, loosely=True)
+        spelling = known.decode(found.clip(0)).to_pandas().where(found >= 0, ids.text.to_pandas())
+        table, code_of = Ids.encode(spelling)
+        return table, code_of[codes]
+
+    users, user = respelt(ratings.users, own.users, own.user)
+    items, item = respelt(ratings.items, own.items, own.item)
+    return replace(own, user=user, item=item, users=users, items=items)
+
+
 def _also_in(ratings: Ratings, other: Ratings) -> Array:
-    user = ratings.users.find(other.users, loosely=True)[other.user].astype(np.int64)
-    item = ratings.items.find(other.items, loosely=True)[other.item]
+    user = ratings.users.find(other.users)[other.user].astype(np.int64)
+    item = ratings.items.find(other.items)[other.item]
     pairs = (user * len(ratings.items) + item)[(user >= 0) & (item >= 0)]
     own = pd.Series(ratings.user.astype(np.int64) * len(ratings.items) + ratings.item)
     shared: Array = own.isin(pairs).to_numpy()

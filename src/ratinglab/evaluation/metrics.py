@@ -25,14 +25,14 @@ def scorer_for(scorer: Scorer, held: Holdout) -> Scorer:
 def score_holdout(scorer: Scorer, held: Holdout) -> dict[str, Array]:
     """`prediction` and the other output columns, for each held-out row."""
     rows = held.ratings
-    return scorer_for(scorer, held).score(rows, rows.users, rows.items, loosely=held.own_file)
+    return scorer_for(scorer, held).score(rows, rows.users, rows.items)
 
 
 def prediction_table(scored: dict[str, Array], held: Holdout, train: Ratings) -> pd.DataFrame:
     """Each held-out row with its prediction, and how many ratings its user and item had."""
     rows, shown = held.ratings, train if held.revealed is None else held.revealed
-    user = shown.users.find(rows.users, loosely=held.own_file)
-    item = train.items.find(rows.items, loosely=held.own_file)
+    user = shown.users.find(rows.users)
+    item = train.items.find(rows.items)
     columns: dict[str, Any] = {
         "user": _ids(rows.users, rows.user),
         "item": _ids(rows.items, rows.item),

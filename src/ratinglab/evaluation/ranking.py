@@ -21,9 +21,9 @@ def ranking_metrics(scorer: Scorer, held: Holdout, train: Ratings) -> dict[str, 
         return {}
     shown = train if held.revealed is None else scorer.recode(held.revealed)
     scorer, rated, width = scorer_for(scorer, held), Rated.of(shown), len(train.items) + 1
-    users = scorer.users.find(liked.users, loosely=held.own_file)
-    raters = shown.users.find(liked.users, loosely=held.own_file)
-    item = train.items.find(liked.items, loosely=held.own_file)[liked.item]
+    users = scorer.users.find(liked.users)
+    raters = shown.users.find(liked.users)
+    item = train.items.find(liked.items)[liked.item]
     relevant = (liked.user.astype(np.int64) * width + item)[item >= 0]
 
     metrics, candidates = {}, by_popularity(train.item_counts)

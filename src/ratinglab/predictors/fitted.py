@@ -47,7 +47,7 @@ class Fitted:
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a new folder, which `ratinglab.load` opens."""
-        storage.save(self, Path(folder))
+        storage.save(self, Path(folder).expanduser())
 
     def predict(self, pairs: pd.DataFrame) -> pd.DataFrame:
         """Score the columns `user`, `item` and, optionally, `timestamp`, `genres` and `year`.
@@ -82,7 +82,7 @@ class Fitted:
             raise RatinglabError("give either user or ratings, not both")
         if isinstance(ratings, pd.DataFrame):
             ratings = dict(zip(column(ratings, "item"), column(ratings, "rating"), strict=True))
-        own = newcomer_ratings(ratings, self._finder, self.scale)
+        own = newcomer_ratings(dict(ratings.items()), self._finder, self.scale)
         folded = self.scorer.predictor.fold_in(own)
         code = np.array([0 if folded else -1], np.int32)
         predictor, seen = folded or self.scorer.predictor, (own.user, own.item)
@@ -158,10 +158,12 @@ class Fitted:
             return None
         facts = (self.scorer.catalogue or Catalogue.blank(items)).of(items, loosely=True)
         if "genres" in pairs:
-            genres = pairs["genres"].fillna("").astype(str).to_numpy(object)
+            genres = pairs["genres"].astype(object).fillna("").astype(str).to_numpy(object)
             facts.genres[item[genres != ""]] = genres[genres != ""]
         if "year" in pairs:
-            year = pd.to_numeric(pairs["year"].fillna(0), errors="coerce").to_numpy(float)
+            year = pd.to_numeric(pairs["year"].astype(object).fillna(0), errors="coerce").to_numpy(
+                float
+            )
             for bad in pairs["year"][~((year >= 0) & (year < 10_000))][:1]:
                 raise RatinglabError(f"column year: {bad!r} is not a year")
             facts.year[item[year > 0]] = year[year > 0]

@@ -56,16 +56,16 @@ class Scorer:
         parts = parts or [self._columns(predictor, coded)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} | marks
 
-    def fold_in(self, ratings: Ratings, *, loosely: bool = False) -> "Scorer":
+    def fold_in(self, ratings: Ratings) -> "Scorer":
         """A scorer for the users of `ratings`, and for nobody else, without retraining."""
-        ratings = self.recode(ratings, loosely=loosely)
+        ratings = self.recode(ratings)
         predictor = self.predictor.fold_in(ratings)
         users = ratings.users if predictor else ratings.users.take(np.zeros(0, int))
         return replace(self, predictor=predictor or self.predictor, users=users)
 
-    def recode(self, ratings: Ratings, *, loosely: bool = False) -> Ratings:
+    def recode(self, ratings: Ratings) -> Ratings:
         """The ratings of known items, under this scorer's item codes."""
-        item = self.items.find(ratings.items, loosely=loosely)[ratings.item]
+        item = self.items.find(ratings.items)[ratings.item]
         return replace(ratings, item=item, items=self.items).take(item >= 0)
 
     def clip(self, values: Array) -> Array:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -19,7 +20,11 @@ from ratinglab.tracking.store import store_errors, store_lock
 
 KIND, IDENTITY = "ratinglab.kind", "ratinglab.identity"
 PARENT = "mlflow.parentRunId"
-_OTHER = {"split_digest": "other data, or another split", "models": "other models or keys"}
+_OTHER = {
+    "split_digest": "other data, or another split",
+    "facts_digest": "other titles, genres or years",
+    "models": "other models or keys",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,10 @@ class Run:
 
     def describe(self, name: str, kind: str, tags: Mapping[str, str] | None = None) -> None:
         """Name the run, and say what kind it is."""
+        record = self.fetch()
+        invented = re.fullmatch(r"[a-z]+-[a-z]+-\d+", record.info.run_name)
+        if "mlflow.project.entryPoint" in record.data.tags and not invented:
+            name = record.info.run_name  # from `mlflow run --run-name`
         self.log(tags={"mlflow.runName": name[:250], KIND: kind, **(tags or {})})
 
     def log_params(self, params: Mapping[str, str]) -> None:

@@ -64,7 +64,7 @@ class Cluster(Executor):
         with ThreadPoolExecutor(min(len(parts), 32)) as waiters:
             try:
                 return list(waiters.map(work, parts))
-            except BaseException:
+            except KeyboardInterrupt:
                 self._stopped = True
                 self._client.close()  # which wakes the other waiters
                 raise
