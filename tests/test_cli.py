@@ -1,5 +1,10 @@
+import os
+import re
+import resource
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from tests.processes import command
@@ -40,3 +45,24 @@ def test_a_failed_model_makes_an_experiments_status_non_zero(store, small_file, 
     assert done.returncode == 1
     assert "validation RMSE" in done.stdout
     assert done.stderr.splitlines()[-1].startswith("error: 1 failed: linear_era")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "knn_item --engine surprise",
+        "bayes_mf --factors 1024 --data big.csv",
+        "mf --factors 4096 --data big.csv",
+    ],
+)
+def test_work_that_cannot_fit_under_a_memory_cap_is_refused(store, words):
+    ids = np.arange(400_000)
+    pd.DataFrame({"user": ids // 4, "item": ids % 100_003, "rating": ids % 5}).to_csv("big.csv")
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (5 * 10**9, 5 * 10**9))
+
+    few = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MALLOC_ARENA_MAX"], "1")
+    done = command("ratinglab", *words.split(), preexec_fn=cap, env=os.environ | few, timeout=120)
+    assert re.match(r"error: .* needs about .* GB of memory", done.stderr.splitlines()[-1])
+    assert not store.search_runs(["0"])

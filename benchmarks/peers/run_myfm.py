@@ -65,7 +65,7 @@ def main():
     marks, level = np.unique(train.rating.to_numpy(float), return_inverse=True)
     model = (MyFMRegressor if options.regression else MyFMOrderedProbit)(options.rank)
 
-    start = time.perf_counter()
+    start = time.process_time()  # one thread, and too long a run to count on an idle machine
     model.fit(
         days[0],
         marks[level] if options.regression else level,
@@ -75,7 +75,7 @@ def main():
         group_shapes=groups,
         callback=lambda *_: (False, None),
     )
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
 
     if options.regression:
         predicted = model.predict(days[1], blocks[1])

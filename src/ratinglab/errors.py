@@ -1,5 +1,9 @@
 """The error and the warning that users are meant to see, and the check on memory."""
 
+from pathlib import Path
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
 
 class RatinglabError(Exception):
     """Bad input or a refused request. The command prints its message, without a traceback."""
@@ -10,7 +14,7 @@ class RatinglabWarning(UserWarning):
 
 
 def free_memory() -> int:
-    """Bytes that this process can still take, under the machine's and its own limits."""
+    """Bytes that this process can still take, under the machine's, a container's and its own limit."""
     import psutil
 
     free = int(psutil.virtual_memory().available)
@@ -19,6 +23,8 @@ def free_memory() -> int:
         cap = process.rlimit(psutil.RLIMIT_AS)[0]
         if cap != psutil.RLIM_INFINITY:
             free = min(free, cap - process.memory_info().vms)
+    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
+        free = min(free, int(limit) - process.memory_info().rss)
     return max(free, 0)
 
 
