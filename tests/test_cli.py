@@ -60,7 +60,7 @@ def test_work_that_cannot_fit_under_a_memory_cap_is_refused(store, words):
     pd.DataFrame({"user": ids // 4, "item": ids % 100_003, "rating": ids % 5}).to_csv("big.csv")
 
     def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (5 * 10**9, 5 * 10**9))
+        resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, 4 * 10**9))
 
     few = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MALLOC_ARENA_MAX"], "1")
     done = command("ratinglab", *words.split(), preexec_fn=cap, env=os.environ | few, timeout=120)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_ADDRESSES_TO_COME = 500_000_000  # for the libraries and threads that a fit has yet to start
 
 
 class RatinglabError(Exception):
@@ -14,7 +15,7 @@ class RatinglabWarning(UserWarning):
 
 
 def free_memory() -> int:
-    """Bytes that this process can still take, under the machine's, a container's and its own limit."""
+    """Bytes that this process can still take, under the machine's, container's and own limits."""
     import psutil
 
     free = int(psutil.virtual_memory().available)
@@ -22,7 +23,7 @@ def free_memory() -> int:
     if hasattr(process, "rlimit"):
         cap = process.rlimit(psutil.RLIMIT_AS)[0]
         if cap != psutil.RLIM_INFINITY:
-            free = min(free, cap - process.memory_info().vms)
+            free = min(free, cap - process.memory_info().vms - _ADDRESSES_TO_COME)
     if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
         free = min(free, int(limit) - process.memory_info().rss)
     return max(free, 0)
