@@ -1,7 +1,6 @@
 """Cutting ratings into a part to fit on and parts to score."""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -141,11 +140,6 @@ def fold(ratings: Ratings, number: int, count: int, seed: int) -> Split:
     np.random.default_rng(seed).shuffle(numbers)
     held = Holdout(ratings.take(numbers == number))
     return Split(ratings.take(numbers != number).compact(), {"cv": held}, Cutter("random", seed))
-
-
-def folds(ratings: Ratings, count: int, seed: int) -> Iterator[Split]:
-    """Every `fold`."""
-    return (fold(ratings, number, count, seed) for number in range(count))
 
 
 def _spelt_like(ratings: Ratings, own: Ratings) -> Ratings:
