@@ -76,8 +76,8 @@ def reference() -> str:
     lines += ["", "## Models", ""]
     for name in MODELS:
         kind = model_class(name)
-        lines += [f"### `{name}`", "", f"{SUMMARIES[name]}.", ""]
-        lines += ["```text", inspect.cleandoc(kind.__doc__ or ""), "```", ""]
+        formula = inspect.cleandoc(kind.__doc__ or "").removeprefix(f"{SUMMARIES[name]}.").strip()
+        lines += [f"### `{name}`", "", f"{SUMMARIES[name]}.", "", "```text", formula, "```", ""]
         lines += key_table(kind, Model)
     lines += ["## Other commands", ""]
     for name in TOOLS:

@@ -23,7 +23,7 @@ class Effects(Model):
 
     shrinkage: float = key(
         0.0,
-        "Ratings' worth of pull towards 0 on each effect; without a search 0, the plain means",
+        "Ratings' worth of pull towards 0 on each effect; 0 gives the plain means",
         search=Between(0.3, 30.0, log=True),
         ge=0,
         le=1e9,

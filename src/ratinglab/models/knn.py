@@ -39,7 +39,7 @@ class _Knn(Model):
     )
     k: int = key(
         40,
-        "The most neighbours that vote; without a search 40",
+        "The most neighbours that vote",
         search=Between(10, 200, log=True),
         ge=1,
         le=10**9,
@@ -47,15 +47,14 @@ class _Knn(Model):
     min_k: int = key(1, "With fewer neighbours than this, none votes", ge=1, le=10**9)
     min_support: int = key(
         1,
-        "With fewer ratings in common than this, the similarity is 0; without a search 1",
+        "With fewer ratings in common than this, the similarity is 0",
         search=Between(1, 20, log=True),
         ge=1,
         le=10**9,
     )
     shrinkage: float = key(
         100.0,
-        "Scales pearson_baseline by (n - 1) / (n - 1 + shrinkage), with n ratings in common; "
-        "without a search 100",
+        "Scales pearson_baseline by (n - 1) / (n - 1 + shrinkage), with n ratings in common",
         search=Between(10.0, 2000.0, log=True),
         ge=0,
         le=1e9,

@@ -49,28 +49,28 @@ class Svd(Model):
     )
     factors: int = key(
         100,
-        "Factors; without a search 100 (svd), 20 (svdpp) or 15 (nmf)",
+        "Factors; unsearched, svdpp takes 20 and nmf 15",
         search=Between(20, 160, log=True),
         ge=1,
         le=10_000,
     )
     epochs: int = key(
         20,
-        "Passes over the ratings; without a search 20, or 50 (nmf)",
+        "Passes over the ratings; unsearched, nmf takes 50",
         search=Between(20, 50),
         ge=1,
         le=100_000,
     )
     learning_rate: float = key(
         0.005,
-        "SGD's step, which nmf lacks; without a search 0.005 (svd) or 0.007 (svdpp)",
+        "SGD's step, which nmf lacks; unsearched, svdpp takes 0.007",
         search=Between(0.004, 0.03, log=True),
         gt=0,
         le=10,
     )
     regularization: float = key(
         0.02,
-        "L2 penalty; without a search 0.02, or 0.06 (nmf)",
+        "L2 penalty; unsearched, nmf takes 0.06",
         search=Between(0.02, 0.25, log=True),
         ge=0,
         le=1000,

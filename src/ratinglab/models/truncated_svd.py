@@ -34,7 +34,7 @@ class TruncatedSvd(Effects):
 
     rank: int = key(
         35,
-        "Singular values to keep; without a search 35",
+        "Singular values to keep",
         search=Between(2, 100, log=True),
         ge=1,
         le=10_000,
