@@ -14,7 +14,7 @@ from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
-BLUE, ORANGE, _, RED, *_ = COLOURS
+BLUE, ORANGE, RED = COLOURS[0], COLOURS[1], COLOURS[3]
 GREY = "#8A8A8A"
 
 _DRAWING = threading.RLock()  # Matplotlib's settings are global
