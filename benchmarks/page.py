@@ -56,5 +56,5 @@ def frontier(points: list[tuple[str, str, float, float]], title: str, path: Path
         log_axis(axes)
         axes.set_xlim(right=8 * max(p[2] for p in points))
         axes.set(title=title, xlabel="Seconds to fit and predict", ylabel="Validation RMSE")
-        axes.legend()
+        figure.legend(loc="outside lower center", ncols=4)
         save(figure, path)
