@@ -27,12 +27,13 @@ ESTIMATORS = {
 BOTH = pytest.mark.parametrize("model", [KnnUser, KnnItem])
 
 
-def assert_as_surprise(model, train):
+def assert_as_surprise(model, train, rows=slice(None)):
     options = model.model_dump(include={"min_support", "shrinkage"})
     options |= {"name": model.similarity, "user_based": model.by_user}
     algorithm = ESTIMATORS[model.variant](model.k, model.min_k, options, verbose=False)
-    expected = surprise_predicts(algorithm, train, all_pairs(train))
-    assert fit(model, train)[0].predict(all_pairs(train)) == pytest.approx(expected, abs=1e-9)
+    pairs = all_pairs(train).take(rows)
+    expected = surprise_predicts(algorithm, train, pairs)
+    assert fit(model, train)[0].predict(pairs) == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,14 @@ def test_both_engines_equal_surprise_ties_included(model, variant, similarity):
 )
 def test_the_kernel_equals_surprise_at_any_settings(model, density, **keys):
     assert_as_surprise(model(engine="native", **keys), shuffled(make_ratings(70, 50, density)))
+
+
+@BOTH
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+def test_a_few_pairs_of_sparse_data_equal_surprise(model, similarity):
+    train = shuffled(make_ratings(300, 300, density=0.06))
+    rows = np.random.default_rng(0).choice(len(all_pairs(train)), 400)  # so most xs have no vote
+    assert_as_surprise(model(engine="native", similarity=similarity, k=3), train, rows)
 
 
 @pytest.mark.parametrize(("model", "expected"), [(KnnUser, 0.9007), (KnnItem, 0.8768)])

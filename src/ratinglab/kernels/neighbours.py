@@ -42,15 +42,19 @@ def estimate(
     count = len(vote[2])
     sums, row = _blank_sums(count, measure), np.zeros(count)
     scratch, places = np.empty((3, count + 1)), np.empty(count + 1, np.int32)
-    done = 0
+    wanted, done = np.zeros(count, np.uint8), 0
     for j, x in enumerate(xs):
-        sparse, met = _similarities(x, own, others, measure, sums, row)
+        queries = ys[begins[j] : ends[j]]
+        which, mine, theirs = _narrowed(x, own, others, queries, pool, wanted)
+        sparse, met = _similarities(which, mine, theirs, measure, sums, row)
         if same:
             row[x] = 1.0
-        for y in ys[begins[j] : ends[j]]:
+        for y in queries:
             first, last = starts[y], starts[y + 1]
             out[done] = _vote(row, members[first:last], ratings[first:last], vote, scratch, places)
             done += 1
+        if same:
+            row[x] = 0.0
         if sparse:
             for other in met:
                 row[other] = 0.0
@@ -90,6 +94,48 @@ def _blank_sums(count: int, measure: Measure) -> Array:
     spare = np.zeros(size + 8)
     skip = (64 - np.int64(spare.ctypes.data) % 64) // 8  # a pair's sums share a cache line
     return spare[skip : skip + size]
+
+
+@kernel
+def _narrowed(
+    x: int, own: Lists, others: Lists, queries: Array, pool: Lists, wanted: Array
+) -> tuple[int, Lists, Lists]:
+    """`x`, `own` and `others`, cut down to the voters on `queries` where those are few.
+
+    Skipping an x costs far less than adding to its sums, once these outgrow the cache.
+    """
+    starts, members, values = others
+    rated = slice(own[0][x], own[0][x + 1])
+    ys = own[1][rated]
+    voters, steps = _entries(pool[0], queries), _entries(starts, ys)
+    if 8 * voters > len(wanted) or voters > steps:
+        return x, own, others
+    _mark(wanted, pool, queries, 1)
+    bounds, kept, count = np.zeros(len(ys) + 1, np.int64), np.empty(steps, np.int64), 0
+    for j, y in enumerate(ys):
+        for entry in range(np.uint64(starts[y]), np.uint64(starts[y + 1])):
+            if wanted[np.uint32(members[entry])]:
+                kept[count] = entry
+                count += 1
+        bounds[j + 1] = count
+    _mark(wanted, pool, queries, 0)
+    mine = np.array([0, len(ys)]), np.arange(len(ys), dtype=np.int32), own[2][rated]
+    return 0, mine, (bounds, members[kept[:count]], values[kept[:count]])
+
+
+@kernel
+def _entries(starts: Array, owners: Array) -> int:
+    total = 0
+    for owner in owners:
+        total += starts[owner + 1] - starts[owner]
+    return total
+
+
+@kernel
+def _mark(flags: Array, lists: Lists, owners: Array, value: int) -> None:
+    for owner in owners:
+        for member in lists[1][lists[0][owner] : lists[0][owner + 1]]:
+            flags[member] = value
 
 
 @kernel
