@@ -64,5 +64,5 @@ def measure(table: pd.DataFrame) -> dict[str, float]:
     return metrics
 
 
-def _ids(ids: Ids, codes: Array) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, pd.Index(pd.array(ids.text, "str")), validate=False)
+def _ids(ids: Ids, codes: Array) -> pd.Series:
+    return ids.decode(codes).to_pandas()
