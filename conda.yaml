@@ -13,6 +13,7 @@ dependencies:
   - duckdb==2.0.1
   - filelock==4.7.0
   - jinja2==3.1.6
+  - lightgbm==4.7.0
   - matplotlib==3.11.2
   - mlflow==3.19.0
   - numba==0.68.1

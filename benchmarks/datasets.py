@@ -7,7 +7,7 @@ import pandas as pd
 
 import ratinglab
 from benchmarks.harness import Bench
-from ratinglab.data.splits import Cutter, split
+from ratinglab.data.splits import Splitter, split
 
 COPIES = {"10M": 10, "100M": 100}
 SHAPES = {
@@ -40,7 +40,7 @@ def for_peers(bench: Bench, name: str, suffix: str = "parquet") -> list[Path]:
     paths = [bench.work / "data" / f"{name}.{part}.{suffix}" for part in ("train", "validation")]
     if not paths[-1].exists():
         paths[0].parent.mkdir(parents=True, exist_ok=True)
-        parts = split(ratinglab.load_ratings(source(bench, name)), Cutter())
+        parts = split(ratinglab.load_ratings(source(bench, name)), Splitter())
         for rows, path in zip(
             (parts.train, parts.holdouts["validation"].ratings), paths, strict=True
         ):

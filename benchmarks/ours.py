@@ -10,10 +10,10 @@ from statistics import median
 import pandas as pd
 
 import ratinglab
-from ratinglab.data.splits import Cutter, split
+from ratinglab.data.splits import Splitter, split
 from ratinglab.evaluation.metrics import rmse, score_holdout
 from ratinglab.models import model_class
-from ratinglab.predictors.scorer import Scorer
+from ratinglab.recommender.scorer import Scorer
 
 
 def seconds(work, repeats=1):
@@ -27,9 +27,9 @@ def seconds(work, repeats=1):
 
 def fit(name, data, split_kind="random", **keys):
     """One fit on `train`, scored on `validation`. As for the peers, loading code is not timed."""
-    parts = split(ratinglab.load_ratings(data), Cutter(split_kind))
+    parts = split(ratinglab.load_ratings(data), Splitter(split_kind))
     model, held = model_class(name)(**keys), parts.holdouts["validation"]
-    brief = model.but(sweeps=8) if name == "bayes_mf" else model
+    brief = model.with_values(sweeps=8) if name == "bayes_mf" else model
     few = parts.train.take(slice(5000)).compact()
     brief.fit(few, ratinglab.FitLog()).predict(few)
 

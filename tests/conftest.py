@@ -27,16 +27,16 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def sample():
-    from ratinglab.data.sources import load_ratings
+    from ratinglab.io.sources import load_ratings
 
     return load_ratings("sample")
 
 
 @pytest.fixture(scope="session")
 def sample_split(sample):
-    from ratinglab.data.splits import Cutter, split
+    from ratinglab.data.splits import Splitter, split
 
-    return split(sample, Cutter())
+    return split(sample, Splitter())
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,8 @@ from subprocess import DEVNULL
 
 import pytest
 
-from ratinglab.options import ExperimentKeys
-from ratinglab.spec import read_spec
+from ratinglab.settings.options import ExperimentKeys
+from ratinglab.training.spec import read_spec
 from tests.processes import ROOT, background, command, free_port, listens, runs_of, wait_until
 
 

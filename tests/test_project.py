@@ -9,18 +9,17 @@ from tools.generate import FILES
 PACKAGE = ROOT / "src" / "ratinglab"
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    {"arrays", "errors", "keys", "progress"},
-    {"kernels"},
+    {"arrays", "atomic", "errors", "memory", "progress"},
+    {"settings", "kernels"},
     {"data"},
-    {"predictors"},
-    {"models", "evaluation", "options"},
-    {"plan", "spec", "report"},
-    {"tuning"},
-    {"run"},
+    {"io", "linalg"},
+    {"scoring"},
+    {"recommender"},
+    {"models", "evaluation", "predictors"},
+    {"training", "report"},
     {"tracking"},
     {"commands"},
-    {"api", "entry_points"},
-    {"cli"},
+    {"api", "cli"},
     {"__init__", "__main__"},
 ]
 LAYER_OF = {room: number for number, rooms in enumerate(LAYERS) for room in rooms}

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import yaml
 
-from ratinglab.entry_points import SUMMARIES, TOOLS, key_classes
-from ratinglab.keys import Keys
+from ratinglab.commands.entry_points import SUMMARIES, TOOLS, key_classes
 from ratinglab.models import MODELS, model_class
 from ratinglab.models.base import Model
-from ratinglab.options import RunKeys
+from ratinglab.settings.keys import Keys
+from ratinglab.settings.options import RunKeys
 
 ROOT = Path(__file__).parents[1]
 NOTE = "Written by `make generate`. Do not edit."

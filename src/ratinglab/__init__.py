@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ratinglab.api import compare, evaluate, fit, load, track
     from ratinglab.data.ratings import Pairs, Ratings
-    from ratinglab.data.sources import load_ratings
     from ratinglab.errors import RatinglabError
-    from ratinglab.keys import Between, key
+    from ratinglab.io.sources import load_ratings
     from ratinglab.models.base import FitLog, Model
-    from ratinglab.predictors.base import Predictor
-    from ratinglab.predictors.fitted import Fitted
-    from ratinglab.predictors.terms import Terms
-    from ratinglab.run import Result
+    from ratinglab.recommender.fitted import Fitted
+    from ratinglab.scoring.base import Predictor
+    from ratinglab.scoring.terms import Terms
+    from ratinglab.settings.keys import Between, key
+    from ratinglab.training.run import Result
 else:
 
     def __getattr__(name: str) -> object:
@@ -33,14 +33,14 @@ else:
 _HOMES = {
     "api": ("compare", "evaluate", "fit", "load", "track"),
     "data.ratings": ("Pairs", "Ratings"),
-    "data.sources": ("load_ratings",),
+    "io.sources": ("load_ratings",),
     "errors": ("RatinglabError",),
-    "keys": ("Between", "key"),
+    "settings.keys": ("Between", "key"),
     "models.base": ("FitLog", "Model"),
-    "predictors.base": ("Predictor",),
-    "predictors.fitted": ("Fitted",),
-    "predictors.terms": ("Terms",),
-    "run": ("Result",),
+    "scoring.base": ("Predictor",),
+    "recommender.fitted": ("Fitted",),
+    "scoring.terms": ("Terms",),
+    "training.run": ("Result",),
 }
 
 __all__ = [

@@ -8,16 +8,17 @@ import pandas as pd
 
 from ratinglab.data.ratings import Ratings
 from ratinglab.errors import RatinglabError
-from ratinglab.keys import share_out
 from ratinglab.models import model_class
 from ratinglab.models.base import Model
-from ratinglab.options import CompareKeys, RunKeys
-from ratinglab.plan import Source, make_plan
-from ratinglab.predictors.fitted import Fitted
-from ratinglab.run import Result, run
+from ratinglab.recommender.fitted import Fitted
+from ratinglab.settings.keys import parse_keys
+from ratinglab.settings.options import CompareKeys, RunKeys
 from ratinglab.tracking import open_model
-from ratinglab.tuning.executor import executors
-from ratinglab.tuning.trial import Journal
+from ratinglab.training.executor import executors
+from ratinglab.training.load import InMemory
+from ratinglab.training.prepare import prepare
+from ratinglab.training.run import Result, run
+from ratinglab.training.trial import Journal
 
 if TYPE_CHECKING:
     from ratinglab.commands.compare import Comparison
@@ -69,16 +70,18 @@ def _untracked(model: AnyModel, data: Data, values: dict[str, Any], hold_out: bo
     if keys.resume:
         raise RatinglabError("only a tracked run can resume: use track")
     with executors(keys.scheduler) as executor_for:
-        plan = make_plan(keys, settings.seed, given, hold_out=hold_out)
-        return run(settings, keys, executor_for(plan), Journal())
+        prepared = prepare(keys, settings.seed, given, hold_out=hold_out)
+        return run(settings, keys, executor_for(prepared), Journal())
 
 
-def _checked(model: AnyModel, data: Data, values: dict[str, Any]) -> tuple[Model, RunKeys, Source]:
+def _checked(
+    model: AnyModel, data: Data, values: dict[str, Any]
+) -> tuple[Model, RunKeys, InMemory]:
     named = isinstance(data, str | Path)
     values = values | ({"data": str(data)} if named else {})
     if isinstance(model, Model):
         kind, values = type(model), model.model_dump(exclude_unset=True) | values
     else:
         kind = model_class(model) if isinstance(model, str) else model
-    keys, settings = share_out(values, RunKeys, kind)
+    keys, settings = parse_keys(values, RunKeys, kind)
     return settings, keys, None if isinstance(data, str | Path) else data

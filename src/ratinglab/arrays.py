@@ -37,3 +37,25 @@ def ranges(starts: Array, lengths: Array) -> Array:
     before = np.cumsum(lengths) - lengths
     joined: Array = np.repeat(starts - before, lengths) + np.arange(lengths.sum())
     return joined
+
+
+def stable_order(codes: Array) -> Array:
+    """`np.argsort(codes, kind="stable")` for 32-bit codes, several times as fast."""
+    # NumPy sorts plain integers with vector instructions, so each code carries its position.
+    packed = codes.astype(np.int64)
+    packed <<= 32
+    for rows in chunks(len(codes)):
+        packed[rows] |= np.arange(rows.start, rows.stop)
+    packed.sort()
+    packed &= 0xFFFFFFFF
+    return packed
+
+
+def order_in_time(codes: Array, timestamps: Array) -> Array:
+    """The rows by code, and then by time. Ties keep their order."""
+    if len(codes) and np.ptp(timestamps) < 2**32:
+        by_time = stable_order(timestamps - timestamps.min() - 2**31)
+    else:
+        by_time = np.argsort(timestamps, kind="stable")
+    order: Array = by_time[stable_order(codes[by_time])]
+    return order

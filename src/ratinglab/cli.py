@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import click
 
-from ratinglab.entry_points import SUMMARIES, TOOLS, call, key_classes
+from ratinglab.commands.entry_points import SUMMARIES, TOOLS, call, key_classes
 from ratinglab.errors import RatinglabError, RatinglabWarning
 from ratinglab.models import MODELS
 
@@ -23,7 +23,7 @@ class _EntryPoints(click.Group):
         return list(SUMMARIES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        from ratinglab.keys import unknown
+        from ratinglab.settings.keys import unknown
 
         if cmd_name not in SUMMARIES:
             raise RatinglabError(unknown("command", cmd_name, list(SUMMARIES)))

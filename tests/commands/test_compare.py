@@ -7,8 +7,8 @@ import ratinglab
 from ratinglab import RatinglabError
 from ratinglab.commands.experiment import ExperimentError, experiment
 from ratinglab.models import MODELS
-from ratinglab.options import ExperimentKeys
-from ratinglab.spec import read_spec
+from ratinglab.settings.options import ExperimentKeys
+from ratinglab.training.spec import read_spec
 from tests.processes import artifacts_of, runs_of
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import ratinglab
 from ratinglab import RatinglabError
-from ratinglab.entry_points import call
+from ratinglab.commands.entry_points import call
 from ratinglab.errors import RatinglabWarning
 from tests.processes import artifacts_of, runs_of
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ratinglab import RatinglabError, load_ratings
 from ratinglab.data import caret
-from ratinglab.data.splits import Cutter, fold, split
+from ratinglab.data.splits import Splitter, fold, split
 from tests.synthetic import make_ratings
 
 # From R's caret: (rows, sum of the zero-based row numbers) of train, test and validation.
@@ -28,7 +28,7 @@ def pairs(*parts):
 @pytest.mark.parametrize("name", IN_R)
 def test_the_random_split_is_carets(name, request):
     source = name if name == "sample" else request.getfixturevalue("shared_data") / name
-    parts = split(numbered(load_ratings(source)), Cutter())
+    parts = split(numbered(load_ratings(source)), Splitter())
     rows = [parts.train, *(held.ratings for held in parts.holdouts.values())]
     assert [(len(part), part.timestamp.sum()) for part in rows] == IN_R[name]
     if name == "sample":
@@ -45,7 +45,7 @@ def test_the_compiled_draw_is_the_plain_one(sample, monkeypatch):
 @given(st.sampled_from(["random", "time", "users"]), st.integers(30, 70), st.integers(0, 2**32 - 1))
 def test_splits_are_disjoint_and_complete(kind, users, seed):
     ratings = make_ratings(users, 30, seed=seed)
-    parts = split(ratings, Cutter(kind, seed, given=5))
+    parts = split(ratings, Splitter(kind, seed, given=5))
     held = [rows for holdout in parts.holdouts.values() for rows in holdout.rows()]
     assert sorted(pairs(parts.train, *held)) == sorted(pairs(ratings))
     assert parts.train.user_counts.all()
@@ -64,7 +64,7 @@ def test_folds_hold_out_each_row_once(count, seed):
 
 
 def test_time_runs_from_train_through_test_to_validation(sample):
-    parts = split(sample, Cutter("time"))
+    parts = split(sample, Splitter("time"))
     test, validation = (held.ratings for held in parts.holdouts.values())
     assert parts.train.timestamp.max() <= test.timestamp.min()
     assert test.timestamp.max() <= validation.timestamp.min()
@@ -72,7 +72,7 @@ def test_time_runs_from_train_through_test_to_validation(sample):
 
 
 def test_held_out_users_reveal_given_ratings_and_short_ones_are_counted(sample):
-    parts = split(sample, Cutter("users", given=40))
+    parts = split(sample, Splitter("users", given=40))
     held = parts.holdouts["validation"]
     revealed, scored = held.revealed.compact(), held.ratings.compact()
     assert (revealed.user_counts == 40).all()
@@ -84,7 +84,7 @@ def test_held_out_users_reveal_given_ratings_and_short_ones_are_counted(sample):
 
 def test_pairs_of_an_own_holdout_leave_the_data(small):
     own = small.take(slice(None, None, 5)).compact()
-    parts = split(small, Cutter(), own)
+    parts = split(small, Splitter(), own)
     assert not set(pairs(parts.train, parts.holdouts["test"].ratings)) & set(pairs(own))
     assert parts.train.dropped == {"holdout": len(own)}
 
@@ -93,9 +93,9 @@ def test_pairs_of_an_own_holdout_leave_the_data(small):
 @pytest.mark.parametrize("rows", [1, 2, 3])
 def test_too_few_ratings_are_refused(small, kind, rows):
     with pytest.raises(RatinglabError, match=r"too few ratings to split|needs several times"):
-        split(small.take(slice(rows)).compact(), Cutter(kind))
+        split(small.take(slice(rows)).compact(), Splitter(kind))
 
 
 def test_the_time_split_needs_timestamps(small):
     with pytest.raises(RatinglabError, match="split=time needs timestamps"):
-        split(replace(small, timestamp=None), Cutter("time"))
+        split(replace(small, timestamp=None), Splitter("time"))

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ratinglab.data.sources import load_ratings
 from ratinglab.evaluation.exploration import explore
+from ratinglab.io.sources import load_ratings
 from tests.synthetic import make_ratings
 
 

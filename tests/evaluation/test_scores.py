@@ -5,7 +5,7 @@ from sklearn.metrics import ndcg_score
 
 import ratinglab
 from ratinglab import Model, Predictor, RatinglabError
-from ratinglab.data.splits import Cutter, split
+from ratinglab.data.splits import Splitter, split
 from ratinglab.evaluation.breakdown import by_count, by_rating
 from ratinglab.evaluation.metrics import measure
 from ratinglab.evaluation.paired import paired_intervals, squares_by_group, user_groups
@@ -68,7 +68,7 @@ def test_the_gaps_interval_covers_the_truth_when_users_errors_go_together(monkey
 
 def test_ranking_metrics_match_scikit_learns(small):
     result = ratinglab.evaluate("mf", small, trials=0, clip=False, ranking=True)
-    train = split(small, Cutter()).train
+    train = split(small, Splitter()).train
     seen, items = train.to_frame(), train.items.text.to_pylist()
     liked = result.predictions["test"].query("rating > @train.mean")
     popularity = dict(zip(items, train.item_counts - np.arange(60) / 100, strict=True))

@@ -1,7 +1,7 @@
 import pytest
 
-from ratinglab.data.sources import load_ratings
-from ratinglab.data.splits import Cutter, split
+from ratinglab.data.splits import Splitter, split
+from ratinglab.io.sources import load_ratings
 
 
 @pytest.fixture(scope="session", params=["sample", "ml-1m"])
@@ -10,4 +10,4 @@ def study_split(request):
     if request.param == "sample":
         return "sample", request.getfixturevalue("sample_split")
     archive = request.getfixturevalue("shared_data") / "ml-1m.zip"
-    return "ml-1m", split(load_ratings(str(archive)), Cutter())
+    return "ml-1m", split(load_ratings(str(archive)), Splitter())

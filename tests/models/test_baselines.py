@@ -59,7 +59,7 @@ def test_baselines_and_regressions_leave_numba_alone():
 import sys
 from ratinglab.models import model_class
 from ratinglab.models.base import FitLog
-from ratinglab.data.sources import load_ratings
+from ratinglab.io.sources import load_ratings
 train = load_ratings("sample")
 for name in "random mean biases time_bias linear_genres linear_era truncated_svd".split():
     model_class(name)().fit(train, FitLog()).predict(train)

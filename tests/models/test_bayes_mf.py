@@ -6,18 +6,18 @@ import pytest
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Pairs, Ratings
-from ratinglab.data.splits import Cutter
+from ratinglab.data.splits import Splitter
 from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.metrics import measure, prediction_table, rmse, score_holdout
 from ratinglab.models.base import FitLog
-from ratinglab.models.bayes_mf import BayesMf
-from ratinglab.models.gibbs.average import cut_product
-from ratinglab.models.gibbs.prior import Prior
-from ratinglab.predictors import storage
-from ratinglab.predictors.posterior import Posterior
-from ratinglab.predictors.scorer import Scorer
+from ratinglab.models.bayes_mf.average import cut_product
+from ratinglab.models.bayes_mf.model import BayesMf
+from ratinglab.models.bayes_mf.prior import Prior
+from ratinglab.recommender import storage
+from ratinglab.recommender.scorer import Scorer
 from ratinglab.report.posterior_plots import PLOTS
 from ratinglab.report.style import save, styled
+from ratinglab.scoring.posterior.posterior import Posterior
 from tests.synthetic import make_ratings
 
 USERS, ITEMS = 400, 150
@@ -174,7 +174,7 @@ def test_unknown_ids_get_typical_predictions_and_wider_intervals(small):
 
 @pytest.mark.parametrize("link", ["linear", "ordinal"])
 def test_folding_in_beats_knowing_nothing(link):
-    train, held = Cutter("users", given=15).cut(make_ratings(users=400))
+    train, held = Splitter("users", given=15).cut(make_ratings(users=400))
     predictor = fit(train, link=link)
     folded = scores(predictor, train, held)
     assert folded["rmse"] < 0.75 * scores(predictor, train, replace(held, revealed=None))["rmse"]
@@ -197,7 +197,7 @@ def test_sequels_become_kin_and_lower_the_error():
     titles = np.array([f"{names[item // 2]} {item % 2 + 1}" for item in range(120)], object)
     liking = random.normal(0, 0.8, (500, 60)).astype("f")[ratings.user, ratings.item // 2]
     catalogue = replace(ratings.catalogue, title=titles)
-    train, held = Cutter().cut(
+    train, held = Splitter().cut(
         replace(ratings, rating=ratings.rating + liking, catalogue=catalogue)
     )
     predictor = fit(train)
@@ -251,7 +251,7 @@ def test_odd_shapes_give_finite_intervals(shape, sweeps):
 def test_refusals(monkeypatch):
     with pytest.raises(RatinglabError, match="link=ordinal needs 2 to 32 distinct ratings"):
         fit(rated(MANY, MANY, MANY), link="ordinal")
-    monkeypatch.setattr("ratinglab.errors.free_memory", lambda: 1000)
+    monkeypatch.setattr("ratinglab.memory.free_memory", lambda: 1000)
     with pytest.raises(RatinglabError, match="bayes_mf with 6 factors needs"):
         fit(make_ratings())
 

@@ -10,15 +10,15 @@ import pytest
 import ratinglab
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Pairs
-from ratinglab.data.splits import Cutter, split
+from ratinglab.data.splits import Splitter, split
 from ratinglab.evaluation.metrics import rmse
 from ratinglab.models import MODELS, model_class
-from ratinglab.options import RunKeys
-from ratinglab.plan import Plan
-from ratinglab.predictors.storage import describe
-from ratinglab.run import run
-from ratinglab.tuning.executor import Executor
-from ratinglab.tuning.trial import Journal
+from ratinglab.recommender.storage import describe
+from ratinglab.settings.options import RunKeys
+from ratinglab.training.executor import Executor
+from ratinglab.training.prepare import PreparedData
+from ratinglab.training.run import run
+from ratinglab.training.trial import Journal
 from tests.processes import QUICK, artifacts_of
 
 METRICS = {f"{part}_{name}" for part in ("test", "validation") for name in ("rmse", "mae", "rows")}
@@ -75,7 +75,7 @@ def test_the_same_seed_gives_the_same_model_at_any_thread_count(name, small, res
 
 def test_held_out_rows_change_no_fitted_model(name, small):
     model = model_class(name)(**QUICK.get(name, {}) | {"trials": 2})
-    honest = split(small, Cutter())
+    honest = split(small, Splitter())
     strangers, _ = Ids.encode([f"stranger {n}" for n in range(len(small.users))])
     garbled = {
         part: replace(
@@ -90,7 +90,7 @@ def test_held_out_rows_change_no_fitted_model(name, small):
         for part, held in honest.holdouts.items()
     }
     first, second = (
-        run(model, RunKeys(), Executor(Plan(parts)), Journal())
+        run(model, RunKeys(), Executor(PreparedData(parts)), Journal())
         for parts in (honest, replace(honest, holdouts=garbled))
     )
     assert second.metrics["validation_rmse"] > 50

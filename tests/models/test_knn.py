@@ -8,13 +8,13 @@ import surprise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ratinglab import errors
-from ratinglab.data.splits import Cutter
+from ratinglab import memory
+from ratinglab.data.splits import Splitter
 from ratinglab.errors import RatinglabError
 from ratinglab.models import knn
 from ratinglab.models.knn import KnnItem, KnnUser
-from ratinglab.predictors import neighbours
-from ratinglab.predictors.neighbours import SIMILARITIES
+from ratinglab.scoring import neighbours
+from ratinglab.scoring.neighbours import SIMILARITIES
 from tests.studies import all_pairs, codes, fit, rescaled, rmse, shuffled, surprise_predicts
 from tests.synthetic import make_ratings
 
@@ -130,7 +130,7 @@ def test_a_folded_in_user_is_scored_as_if_trained_on(model, variant):
 
 @BOTH
 def test_held_out_users_are_scored_well(model):
-    train, held = Cutter("users", given=15).cut(make_ratings(300, 60))
+    train, held = Splitter("users", given=15).cut(make_ratings(300, 60))
     folded = fit(model(engine="native"), train)[0].fold_in(held.revealed)
     assert np.std(folded.predict(held.ratings) - held.ratings.rating) < 0.8 * train.deviation
 
@@ -156,7 +156,7 @@ def test_auto_takes_surprise_only_while_it_is_quick_and_small(sample_split, monk
 
 
 def test_a_forced_surprise_that_cannot_fit_is_refused(sample, monkeypatch):
-    monkeypatch.setattr(errors, "free_memory", lambda: 1e9)
+    monkeypatch.setattr(memory, "free_memory", lambda: 1e9)
     KnnItem().check(sample)
     with pytest.raises(RatinglabError, match="use engine=native"):
         KnnItem(engine="surprise").check(sample)

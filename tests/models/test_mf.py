@@ -55,6 +55,6 @@ def test_divergence_is_an_error(small, epochs):
 
 
 def test_a_fit_too_large_for_memory_is_refused(small, monkeypatch):
-    monkeypatch.setattr("ratinglab.errors.free_memory", lambda: 10**6)
+    monkeypatch.setattr("ratinglab.memory.free_memory", lambda: 10**6)
     with pytest.raises(RatinglabError, match=r"factors=4096 needs about .* GB"):
         ratinglab.fit("mf", small, factors=4096)

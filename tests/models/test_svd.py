@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import surprise
 
-from ratinglab.data.splits import Cutter
+from ratinglab.data.splits import Splitter
 from ratinglab.errors import RatinglabError
 from ratinglab.models.base import FitLog
 from ratinglab.models.svd import Svd
@@ -30,7 +30,7 @@ def test_another_scale_is_mapped_onto_stars_and_back(algorithm):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_folding_in_beats_knowing_nothing_of_the_user(algorithm):
-    train, held = Cutter("users", given=15).cut(make_ratings(300, 60))
+    train, held = Splitter("users", given=15).cut(make_ratings(300, 60))
     fitted, _ = fit(Svd(algorithm=algorithm, factors=5, learning_rate=0.02), train)
     scored = held.ratings
     nobody = all_pairs(train).take(scored.item + 1)  # the unknown user's row

@@ -8,7 +8,7 @@ import pytest
 import requests
 
 import ratinglab
-from ratinglab.entry_points import call
+from ratinglab.commands.entry_points import call
 from tests.processes import background, free_port, listens, wait_until
 
 QUIET = {"stdout": DEVNULL, "stderr": DEVNULL}

@@ -7,10 +7,10 @@ import pandas as pd
 
 from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.comparison import Ranking, rank
-from ratinglab.options import CompareKeys
 from ratinglab.progress import say
 from ratinglab.report import comparison as report
-from ratinglab.tracking.models import register
+from ratinglab.settings.options import CompareKeys
+from ratinglab.tracking.registry import register
 from ratinglab.tracking.runs import Run, start_run
 from ratinglab.tracking.store import open_store, runs_link
 from ratinglab.tracking.stored import all_entries, named_entries

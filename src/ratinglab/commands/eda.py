@@ -1,13 +1,13 @@
 """`eda`: the studies' pictures and figures of a data set."""
 
 from ratinglab.evaluation.exploration import explore
-from ratinglab.options import SourceKeys
-from ratinglab.plan import load
 from ratinglab.progress import say, timed
 from ratinglab.report.eda_plots import PLOTS
 from ratinglab.report.output import write_report
+from ratinglab.settings.reading import SourceKeys
 from ratinglab.tracking.runs import start_run
 from ratinglab.tracking.store import open_store, runs_link
+from ratinglab.training.load import load
 
 
 def eda(keys: SourceKeys) -> str:

@@ -8,14 +8,14 @@ from ratinglab.commands.compare import Comparison, log_report
 from ratinglab.commands.train import identity, label, train_in
 from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.comparison import rank
-from ratinglab.options import ExperimentKeys
-from ratinglab.plan import make_plan
 from ratinglab.progress import say
-from ratinglab.spec import Step, read_spec
+from ratinglab.settings.options import ExperimentKeys
 from ratinglab.tracking.runs import Run, identity_tag, resumable_run
 from ratinglab.tracking.store import open_store, runs_link
 from ratinglab.tracking.stored import named_entries
-from ratinglab.tuning.executor import Executor, executors
+from ratinglab.training.executor import Executor, executors
+from ratinglab.training.prepare import prepare
+from ratinglab.training.spec import Step, read_spec
 
 _POSITION = "ratinglab.position"
 
@@ -32,18 +32,18 @@ def experiment(keys: ExperimentKeys) -> Comparison:
     """Run every model of the spec, and compare them."""
     spec, client = read_spec(keys), open_store()
     with executors(keys.scheduler) as executor_for:
-        plan = make_plan(spec.data, spec.seed)
-        models = json.dumps([identity(step.model, step.keys, plan) for step in spec.steps])
-        same = {"split_digest": plan.split_digest, "models": models}
+        prepared = prepare(spec.data, spec.seed)
+        models = json.dumps([identity(step.model, step.keys, prepared) for step in spec.steps])
+        same = {"split_digest": prepared.split_digest, "models": models}
         with resumable_run(client, same, keys.resume) as parent:
             say("run %s", parent.id)
-            parent.describe(f"{spec.name} on {plan.name}", "experiment")
+            parent.describe(f"{spec.name} on {prepared.name}", "experiment")
             parent.log_params(keys.as_given())
-            parent.log_dataset(plan.name, plan.data_digest)
-            parent.log(plan.metrics)
+            parent.log_dataset(prepared.name, prepared.data_digest)
+            parent.log(prepared.metrics)
             client.log_text(parent.id, spec.text, "spec.yaml")
 
-            executor = executor_for(plan)
+            executor = executor_for(prepared)
             begun = {record.data.tags.get(_POSITION): record for record in parent.children()}
             outcomes = executor.each(
                 lambda job: _run_step(parent, *job, executor, begun.get(str(job[0]))),
@@ -51,7 +51,7 @@ def experiment(keys: ExperimentKeys) -> Comparison:
             )
             failures = [failure for _, failure in outcomes if failure]
             entries = named_entries(client, [run_id for run_id, failure in outcomes if not failure])
-            target = spec.target_for(plan.metrics["data_rows"])
+            target = spec.target_for(prepared.metrics["data_rows"])
             rankings = [replace(ranking, target=target) for ranking in rank(entries)]
             comparison = log_report(parent, rankings, failures)
             say("runs table: %s", runs_link(parent.experiment_id))
@@ -68,7 +68,7 @@ def _run_step(
     if begun and begun.info.status == "FINISHED":
         say("%s: already done", name)
         return begun.info.run_id, None
-    same = identity(step.model, step.keys, executor.plan)
+    same = identity(step.model, step.keys, executor.prepared)
     if begun:
         child = parent.sibling(begun)
         child.reopen(same)

@@ -10,43 +10,45 @@ import pandas as pd
 from ratinglab.data.splits import Split
 from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.breakdown import by_count, by_rating
+from ratinglab.io.output import write_table
 from ratinglab.models.base import Model
-from ratinglab.options import RunKeys
-from ratinglab.plan import Plan, Source, make_plan
-from ratinglab.predictors.fitted import Fitted
-from ratinglab.predictors.storage import NotStorableError, describe
 from ratinglab.progress import logger, say, timed
-from ratinglab.report.output import write_report, write_table
-from ratinglab.run import Result, run
+from ratinglab.recommender.fitted import Fitted
+from ratinglab.recommender.storage import NotStorableError, describe
+from ratinglab.report.output import write_report
+from ratinglab.settings.options import RunKeys
 from ratinglab.tracking import stored
 from ratinglab.tracking.journal import NestedRuns
 from ratinglab.tracking.models import log_model
 from ratinglab.tracking.runs import Run, resumable_run
 from ratinglab.tracking.store import open_store, runs_link, store_errors
-from ratinglab.tuning.executor import Executor, executors
+from ratinglab.training.executor import Executor, executors
+from ratinglab.training.load import InMemory
+from ratinglab.training.prepare import PreparedData, prepare
+from ratinglab.training.run import Result, run
 
 # Keys that may change when a run resumes. The digests stand in for the paths.
 _FREE = ("resume", "scheduler", "threads", "data", "holdout", "items", "columns", "holdout_columns")
 _NOT_IN_NAMES = (*_FREE, "parallel_trials", "ranking")
 
 
-def train(model: Model, keys: RunKeys, given: Source = None) -> Result:
+def train(model: Model, keys: RunKeys, given: InMemory = None) -> Result:
     """Load, split, tune, fit, score and log."""
     client = open_store()
     with executors(keys.scheduler) as executor_for:
-        plan = make_plan(keys, model.seed, given)
-        model.check(plan.split().train)
-        with resumable_run(client, identity(model, keys, plan), keys.resume) as tracked:
+        prepared = prepare(keys, model.seed, given)
+        model.check(prepared.split().train)
+        with resumable_run(client, identity(model, keys, prepared), keys.resume) as tracked:
             say("run %s", tracked.id)
-            result = train_in(tracked, model, keys, executor_for(plan), source=given)
+            result = train_in(tracked, model, keys, executor_for(prepared), source=given)
     say("runs table: %s", runs_link(tracked.experiment_id))
     return result
 
 
-def identity(model: Model, keys: RunKeys, plan: Plan) -> dict[str, str]:
+def identity(model: Model, keys: RunKeys, prepared: PreparedData) -> dict[str, str]:
     """All that decides a run's result."""
     settings = {k: v for k, v in (model.as_given() | keys.as_given()).items() if k not in _FREE}
-    digests = {"split_digest": plan.split_digest, "facts_digest": plan.facts_digest}
+    digests = {"split_digest": prepared.split_digest, "facts_digest": prepared.facts_digest}
     return {"model": model.name, **settings, **digests}
 
 
@@ -64,27 +66,27 @@ def train_in(
     keys: RunKeys,
     executor: Executor,
     name: str | None = None,
-    source: Source = None,
+    source: InMemory = None,
 ) -> Result:
     """Do the work of one started run."""
-    plan = executor.plan
+    prepared = executor.prepared
     tags = {
         stored.MODEL: model.name,
-        stored.DATA: plan.name,
+        stored.DATA: prepared.name,
         stored.SPLIT: _split_in_words(keys, model.seed),
-        stored.DATA_DIGEST: plan.data_digest,
-        stored.SPLIT_DIGEST: plan.split_digest,
+        stored.DATA_DIGEST: prepared.data_digest,
+        stored.SPLIT_DIGEST: prepared.split_digest,
     }
-    tracked.describe(f"{name or label(model, keys)} on {plan.name}", "model", tags)
-    data = {} if source is None else {"data": plan.name}
+    tracked.describe(f"{name or label(model, keys)} on {prepared.name}", "model", tags)
+    data = {} if source is None else {"data": prepared.name}
     tracked.log_params(keys.as_given() | model.as_given() | data)
-    tracked.log_dataset(plan.name, plan.data_digest)
+    tracked.log_dataset(prepared.name, prepared.data_digest)
 
-    result = run(model, keys, executor, NestedRuns(tracked, bool(plan.folds)))
+    result = run(model, keys, executor, NestedRuns(tracked, bool(prepared.folds)))
     result.run_id = tracked.id
     try:
         with store_errors():
-            _log(tracked, result, keys, plan)
+            _log(tracked, result, keys, prepared)
     except Exception as error:
         if result.model is None or result.model_uri:
             raise
@@ -93,7 +95,7 @@ def train_in(
     return result
 
 
-def _log(tracked: Run, result: Result, keys: RunKeys, plan: Plan) -> None:
+def _log(tracked: Run, result: Result, keys: RunKeys, prepared: PreparedData) -> None:
     from ratinglab.report import model_plots, posterior_plots, run_plots
 
     times: dict[str, float] = {}
@@ -114,7 +116,7 @@ def _log(tracked: Run, result: Result, keys: RunKeys, plan: Plan) -> None:
                 (folder / f"{name}.txt").write_text(text, "utf-8")
         with timed(times, "plot"):
             plots = run_plots.PLOTS | model_plots.PLOTS | posterior_plots.PLOTS
-            write_report(folder, _tables(result, plan) | result.log.tables, plots)
+            write_report(folder, _tables(result, prepared) | result.log.tables, plots)
     tracked.log(times)
 
 
@@ -133,9 +135,9 @@ def _log_model(tracked: Run, result: Result, refit: str) -> str | None:
     return model_id
 
 
-def _tables(result: Result, plan: Plan) -> dict[str, pd.DataFrame]:
+def _tables(result: Result, prepared: PreparedData) -> dict[str, pd.DataFrame]:
     scored = {k: v for k, v in result.predictions.items() if not k.startswith("refit_")}
-    ratings = {"train": plan.source.train.rating} if isinstance(plan.source, Split) else {}
+    ratings = {"train": prepared.source.train.rating} if isinstance(prepared.source, Split) else {}
     ratings |= {part: table["rating"].to_numpy() for part, table in scored.items()}
     tables = {
         "error_by_rating": by_rating(ratings, scored),

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from ratinglab.data.sources import read_own_ratings, read_pairs
 from ratinglab.errors import RatinglabError
-from ratinglab.keys import Keys
-from ratinglab.options import PredictKeys, RecommendKeys
+from ratinglab.io.output import check_output, write_table
+from ratinglab.io.sources import read_own_ratings, read_pairs
 from ratinglab.progress import bar, say, timed
-from ratinglab.report.output import check_output, write_table
+from ratinglab.settings.keys import Keys
+from ratinglab.settings.options import PredictKeys, RecommendKeys
 from ratinglab.tracking import open_model
 from ratinglab.tracking.runs import start_run
 from ratinglab.tracking.store import open_store
@@ -25,7 +25,7 @@ def predict(keys: PredictKeys) -> str:
 
     def scored() -> Iterator[pd.DataFrame]:
         nonlocal unknown
-        for pairs in read_pairs(keys.pairs, columns=keys.columns or ""):
+        for pairs in read_pairs(keys.pairs, **keys.reading()):
             predicted = model.predict(pairs)
             unknown += int((~predicted["known_user"] | ~predicted["known_item"]).sum())
             yield pd.concat([pairs.astype({"user": "str", "item": "str"}), predicted], axis=1)
@@ -39,7 +39,7 @@ def recommend(keys: RecommendKeys) -> str:
     everyone = keys.user is None and keys.ratings is None
     name = keys.output or ("recommendations.csv" if everyone else None)
     output = _output(name, keys.ratings) if name else None
-    own = read_own_ratings(keys.ratings, columns=keys.columns or "") if keys.ratings else None
+    own = read_own_ratings(keys.ratings, **keys.reading()) if keys.ratings else None
     model = open_model(keys.model)
     if everyone:
         lists = model.recommendations(None, keys.n, keys.min_ratings)

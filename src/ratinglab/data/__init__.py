@@ -1,1 +1,1 @@
-"""Files become one immutable `Ratings`; splits cut it."""
+"""The types that hold ratings, ids and facts, and the splits that cut them."""

@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ratinglab.arrays import Array
+from ratinglab.data.attributes import Attributes
 from ratinglab.data.ids import Ids
+from ratinglab.data.stored import stored
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
+@stored("catalogue")
 @dataclass(frozen=True, eq=False)
 class Catalogue:
     """One row per id. It may list items that nobody rated, and miss some that were rated."""
@@ -22,6 +25,7 @@ class Catalogue:
     title: Array  # str objects; "" where unknown
     genres: Array  # str objects such as "Action|Comedy", in the file's order; "" where unknown
     year: Array  # int16; 0 where unknown
+    attributes: Attributes | None = None  # any further columns, for the same ids
 
     @classmethod
     def blank(cls, ids: Ids) -> "Catalogue":
@@ -37,6 +41,7 @@ class Catalogue:
             np.append(self.title, "")[rows],
             np.append(self.genres, "")[rows],
             np.append(self.year, np.int16(0))[rows],
+            self.attributes and self.attributes.of(ids, loosely=loosely),
         )
 
     def digest(self) -> str:

@@ -10,8 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratinglab.arrays import Array
+from ratinglab.data.stored import stored
 
 
+@stored("ids")
 @dataclass(frozen=True, eq=False)
 class Ids:
     """Distinct ids as text. An id's code is its position.

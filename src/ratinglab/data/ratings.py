@@ -4,15 +4,19 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ratinglab.arrays import Array, chunks, sum_by
+from ratinglab.data.attributes import Attributes
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 NO_TIME = np.iinfo(np.int64).min  # a pair to score may lack its timestamp; a rating may not
 
@@ -38,16 +42,19 @@ class Pairs:
 class Ratings(Pairs):
     """One row per rated pair, in the file's order. The codes index `users` and `items`."""
 
-    rating: Array  # float32
+    rating: Array  # float32; for clicks, the pair's weight, which is above 0
     users: Ids
     items: Ids
+    clicks: bool = False  # implicit feedback: a row says that the pair happened, and no opinion
     catalogue: Catalogue | None = None
+    user_attributes: Attributes | None = None
+    unrated: "Ratings | None" = None  # pairs that the data lists without a rating (NaN here)
     name: str = "ratings"
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out, by reason
 
     def __repr__(self) -> str:
-        shape = f"{len(self):,} ratings by {len(self.users):,} users of {len(self.items):,} items"
-        return f"{self.name}: {shape}"
+        rows = f"{len(self):,} {'clicks' if self.clicks else 'ratings'}"
+        return f"{self.name}: {rows} by {len(self.users):,} users of {len(self.items):,} items"
 
     def take(self, rows: Array | slice) -> Self:
         """These rows, with the same id tables."""
@@ -101,6 +108,15 @@ class Ratings(Pairs):
             if column is not None:
                 digest.update(np.ascontiguousarray(column).data)
         return digest.hexdigest()[:16]
+
+    def matrix(self, values: Array) -> "csr_array":
+        """A sparse float64 users x items matrix with one of `values` for each row."""
+        from scipy.sparse import csr_array
+
+        shape = len(self.users), len(self.items)
+        matrix = csr_array((values, (self.user, self.item)), shape=shape)
+        matrix.data = matrix.data.astype(np.float64, copy=False)
+        return matrix
 
     def to_frame(self) -> pd.DataFrame:
         """The columns `user`, `item`, `rating` and, if there is one, `timestamp`."""

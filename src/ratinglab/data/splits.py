@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ratinglab.arrays import Array, sum_by
+from ratinglab.arrays import Array, order_in_time, ranges, sum_by
 from ratinglab.data import caret
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings, concatenate
 from ratinglab.errors import RatinglabError
 
-SplitKind = Literal["random", "time", "users"]
+SplitKind = Literal["random", "latest", "time", "users"]
 SHARE = 0.1  # of the rows, or of the users, that one cut holds out
 
 
@@ -31,7 +31,7 @@ class Holdout:
 
 
 @dataclass(frozen=True)
-class Cutter:
+class Splitter:
     """One kind of cut. Twice it gives the split; a third time, on `train`, the inner cut."""
 
     kind: SplitKind = "random"
@@ -46,8 +46,13 @@ class Cutter:
     def rows(self, ratings: Ratings, among: Array | None = None) -> tuple[Array, Holdout]:
         """Cut the rows numbered `among` (default: all). The rest comes as row numbers."""
         among = np.arange(len(ratings), dtype=np.int32) if among is None else among
-        cut = {"random": self._random, "time": self._time, "users": self._users}[self.kind]
-        rest, held = cut(ratings, among)
+        cuts = {
+            "random": self._random,
+            "latest": self._latest,
+            "time": self._time,
+            "users": self._users,
+        }
+        rest, held = cuts[self.kind](ratings, among)
         if len(rest) < 2 or not len(held.ratings):
             raise RatinglabError(f"{ratings.name}: {self._too_few(len(among))}")
         return rest, held
@@ -55,6 +60,7 @@ class Cutter:
     def _too_few(self, rows: int) -> str:
         need = {
             "random": "a held-out rating needs its user and its item among the other ratings",
+            "latest": "a user needs two ratings for one of them to be held out",
             "time": "both the earlier and the later part need ratings",
             "users": f"a held-out user needs more than given={self.given} ratings",
         }
@@ -68,10 +74,25 @@ class Cutter:
             seen &= sum_by(codes[rest], len(ids))[codes[held]] > 0
         return np.concatenate([rest, held[~seen]]), Holdout(ratings.take(held[seen]))
 
-    def _time(self, ratings: Ratings, among: Array) -> tuple[Array, Holdout]:
+    def _latest(self, ratings: Ratings, among: Array) -> tuple[Array, Holdout]:
+        user = ratings.user[among]
+        counts = sum_by(user, len(ratings.users))
+        # A tenth, rounded up so that short histories are scored too. One row always stays.
+        kept = np.maximum(counts - np.ceil(SHARE * counts).astype(np.int64), 1)
+        # Ties in time are drawn, since a file's order often follows the item ids.
+        order = np.random.default_rng([self.seed, len(among)]).permutation(len(among))
+        order = order[order_in_time(user[order], self._timestamps(ratings)[among][order])]
+        late = np.zeros(len(among), bool)
+        late[order[ranges(np.cumsum(counts) - counts + kept, (counts - kept).clip(0))]] = True
+        return among[~late], Holdout(ratings.take(among[late]))
+
+    def _timestamps(self, ratings: Ratings) -> Array:
         if ratings.timestamp is None:
-            raise RatinglabError(f"split=time needs timestamps, and {ratings.name} has none")
-        times = ratings.timestamp[among]
+            raise RatinglabError(f"split={self.kind} needs timestamps, and {ratings.name} has none")
+        return ratings.timestamp
+
+    def _time(self, ratings: Ratings, among: Array) -> tuple[Array, Holdout]:
+        times = self._timestamps(ratings)[among]
         keep = len(among) - int(np.ceil(SHARE * len(among)))
         first = np.partition(times, keep)[keep]
         late = times > first
@@ -102,7 +123,7 @@ class Split:
 
     train: Ratings
     holdouts: dict[str, Holdout]
-    cutter: Cutter
+    splitter: Splitter
 
     def digest(self) -> str:
         """A fingerprint of which ratings are where."""
@@ -116,10 +137,10 @@ class Split:
         return replace(self, train=concatenate([self.train, *moved]).compact(), holdouts=left)
 
 
-def split(ratings: Ratings, cutter: Cutter, own: Ratings | None = None) -> Split:
+def split(ratings: Ratings, splitter: Splitter, own: Ratings | None = None) -> Split:
     """Cut off `validation`, unless the user brings their `own`, and then `test`."""
     if own is None:
-        rest, validation = cutter.rows(ratings)
+        rest, validation = splitter.rows(ratings)
     else:
         own = _spelt_like(ratings, own)
         shared = _also_in(ratings, own)
@@ -128,8 +149,8 @@ def split(ratings: Ratings, cutter: Cutter, own: Ratings | None = None) -> Split
             raise RatinglabError(f"holdout {own.name} holds every pair of {ratings.name}")
         if shared.any():
             ratings = replace(ratings, dropped={**ratings.dropped, "holdout": int(shared.sum())})
-    rest, test = cutter.rows(ratings, rest)
-    return Split(ratings.take(rest).compact(), {"test": test, "validation": validation}, cutter)
+    rest, test = splitter.rows(ratings, rest)
+    return Split(ratings.take(rest).compact(), {"test": test, "validation": validation}, splitter)
 
 
 def fold(ratings: Ratings, number: int, count: int, seed: int) -> Split:
@@ -139,7 +160,7 @@ def fold(ratings: Ratings, number: int, count: int, seed: int) -> Split:
     numbers = np.resize(np.arange(count, dtype=np.int16), len(ratings))
     np.random.default_rng(seed).shuffle(numbers)
     held = Holdout(ratings.take(numbers == number))
-    return Split(ratings.take(numbers != number).compact(), {"cv": held}, Cutter("random", seed))
+    return Split(ratings.take(numbers != number).compact(), {"cv": held}, Splitter("random", seed))
 
 
 def _spelt_like(ratings: Ratings, own: Ratings) -> Ratings:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ratinglab.arrays import Array, chunks, sum_by
-from ratinglab.data.matrix import as_matrix, spectrum, spectrum_bytes
 from ratinglab.data.months import Months
 from ratinglab.data.ratings import Ratings
-from ratinglab.errors import free_memory
+from ratinglab.linalg.spectrum import spectrum, spectrum_bytes
+from ratinglab.memory import free_memory
 
 ERAS = ("1970s or earlier", "1980s", "1990s", "2000s", "2010s or later")
 _SINGULAR_VALUES = 100
@@ -55,7 +55,7 @@ def explore(ratings: Ratings) -> Exploration:
     if spectrum_bytes(ratings, _SINGULAR_VALUES) > free_memory():
         found.skipped.append("singular values: they do not fit in the free memory")
     else:
-        values, _ = spectrum(as_matrix(ratings, ratings.rating), _SINGULAR_VALUES, seed=1)
+        values, _ = spectrum(ratings.matrix(ratings.rating), _SINGULAR_VALUES, seed=1)
         found.tables["singular_values"] = pd.DataFrame(
             {"rank": np.arange(1, len(values) + 1), "singular_value": values}
         )

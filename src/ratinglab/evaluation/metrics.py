@@ -9,7 +9,7 @@ from ratinglab.arrays import Array, look_up
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.splits import Holdout
-from ratinglab.predictors.scorer import Scorer
+from ratinglab.recommender.scorer import Scorer
 
 
 def rmse(errors: Array) -> float:

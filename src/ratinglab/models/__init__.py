@@ -21,13 +21,13 @@ MODELS = {
     "knn_user": ("knn", "KnnUser", "Nearest neighbours among users"),
     "knn_item": ("knn", "KnnItem", "Nearest neighbours among items"),
     "mf": ("mf", "Mf", "Matrix factorization by parallel SGD, tuned"),
-    "bayes_mf": ("bayes_mf", "BayesMf", "Bayesian factorization: the most accurate"),
+    "bayes_mf": ("bayes_mf.model", "BayesMf", "Bayesian factorization: the most accurate"),
 }
 
 
 def model_class(name: str) -> type["Model"]:
     """The settings class of a built-in model."""
-    from ratinglab.keys import unknown
+    from ratinglab.settings.keys import unknown
 
     if name not in MODELS:
         raise RatinglabError(unknown("model", name, list(MODELS)))

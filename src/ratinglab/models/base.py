@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import pandas as pd
 
 from ratinglab.data.ratings import Ratings
-from ratinglab.keys import Keys, Space, key
-from ratinglab.predictors.base import Predictor
+from ratinglab.data.splits import Splitter
+from ratinglab.scoring.base import Predictor
+from ratinglab.settings.keys import Keys, Space, key
 
 MAX_TRIALS = 10_000
 
@@ -49,6 +50,7 @@ class Model(Keys):
     """Subclass this, declare keys with `key`, and write `fit`. The docstring gives the formula."""
 
     name: ClassVar[str]
+    ranks: ClassVar[bool] = False
 
     seed: int = key(1, "Seed of the split, the search and the fit", ge=0, lt=2**32)
     clip: bool = key(True, "Clip predictions to the range of the training ratings")
@@ -70,3 +72,14 @@ class Model(Keys):
     def search_space(self) -> dict[str, Space]:
         """The keys that a search may vary: the searchable ones that the user did not set."""
         return {k: v for k, v in self.spaces().items() if k not in self.model_fields_set}
+
+
+class RankingModel(Model):
+    """A model of what users will choose. It takes ratings or clicks, and its predictor `ranks`."""
+
+    ranks = True
+    clip: ClassVar[bool] = False  # type: ignore[misc]  # no key: a score has no range
+
+    def for_split(self, splitter: Splitter) -> Self:
+        """These settings for a run with this split. Only a fit that cuts `train` itself cares."""
+        return self

@@ -5,8 +5,8 @@ import pandas as pd
 
 from ratinglab.data.ratings import Ratings
 from ratinglab.models.base import FitLog, Model
-from ratinglab.predictors.draw import Draw
-from ratinglab.predictors.terms import Terms
+from ratinglab.scoring.draw import Draw
+from ratinglab.scoring.terms import Terms
 
 _MAX_VALUES = 1000  # a finer scale is drawn from as many quantiles
 _MAX_ROWS = 25  # a finer scale is binned in the table

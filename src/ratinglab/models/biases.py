@@ -9,11 +9,11 @@ import pandas as pd
 from ratinglab.arrays import Array, chunks, sum_by
 from ratinglab.data.months import Months
 from ratinglab.data.ratings import Ratings
-from ratinglab.keys import Between, key
 from ratinglab.models.base import FitLog, Model
 from ratinglab.models.needs import need_timestamps
-from ratinglab.predictors.fold_in import Ridge
-from ratinglab.predictors.terms import Periods, Terms
+from ratinglab.scoring.fold_in import Ridge
+from ratinglab.scoring.terms import Periods, Terms
+from ratinglab.settings.keys import Between, key
 
 _BINS = 40
 

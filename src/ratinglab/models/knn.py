@@ -6,15 +6,16 @@ import numpy as np
 
 from ratinglab.arrays import Array, sum_by
 from ratinglab.data.ratings import Ratings
-from ratinglab.errors import RatinglabError, free_memory, require_memory
-from ratinglab.keys import Between, Space, key
+from ratinglab.data.sparse_rows import SparseRows
+from ratinglab.errors import RatinglabError
+from ratinglab.memory import free_memory, require_memory
 from ratinglab.models import surprise_data
 from ratinglab.models.base import FitLog, Model
-from ratinglab.predictors.fold_in import Ridge
-from ratinglab.predictors.lists import Lists
-from ratinglab.predictors.neighbours import Neighbours
-from ratinglab.predictors.stars import Stars
-from ratinglab.predictors.terms import Terms
+from ratinglab.scoring.fold_in import Ridge
+from ratinglab.scoring.neighbours import Neighbours
+from ratinglab.scoring.stars import Stars
+from ratinglab.scoring.terms import Terms
+from ratinglab.settings.keys import Between, Space, key
 
 _ESTIMATORS = {
     "basic": "KNNBasic",
@@ -82,9 +83,9 @@ class _Knn(Model):
         stars = Stars.of(*train.scale)
         starred = stars.from_ratings(train.rating)
         if self.by_user:
-            rated = Lists.group(train.item, len(train.items), train.user, starred)
+            rated = SparseRows.group(train.item, len(train.items), train.user, starred)
         else:
-            rated = Lists.group(train.user, len(train.users), train.item, starred)
+            rated = SparseRows.group(train.user, len(train.users), train.item, starred)
         sweeps = _SWEEPS if "baseline" in self.variant + self.similarity else 0
         fitted = Neighbours(
             self.by_user,

@@ -7,12 +7,13 @@ import pandas as pd
 
 from ratinglab.arrays import Array
 from ratinglab.data.ratings import Ratings
-from ratinglab.errors import RatinglabError, require_memory
-from ratinglab.keys import key, unknown
+from ratinglab.errors import RatinglabError
+from ratinglab.memory import require_memory
 from ratinglab.models.base import FitLog, Model
 from ratinglab.models.needs import need_facts, need_timestamps
 from ratinglab.models.regression import INTERCEPT, Cells, regress
-from ratinglab.predictors.terms import FactWeights, Periods, Terms
+from ratinglab.scoring.terms import FactWeights, Periods, Terms
+from ratinglab.settings.keys import key, unknown
 
 _COMMONEST = "commonest"
 _NO_GENRE = "first_genre=(no genres listed)"  # as MovieLens spells it

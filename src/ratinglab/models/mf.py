@@ -5,11 +5,12 @@ from threadpoolctl import threadpool_limits
 
 from ratinglab.arrays import Array
 from ratinglab.data.ratings import Ratings
-from ratinglab.errors import RatinglabError, require_memory
-from ratinglab.keys import Between, key
+from ratinglab.errors import RatinglabError
+from ratinglab.memory import require_memory
 from ratinglab.models.base import FitLog, Model, trials_key
-from ratinglab.predictors.fold_in import Ridge
-from ratinglab.predictors.terms import Terms
+from ratinglab.scoring.fold_in import Ridge
+from ratinglab.scoring.terms import Terms
+from ratinglab.settings.keys import Between, key
 
 _DIVERGED = 25  # a mean squared error of this many variances
 _FOLD_IN_USERS = 10_000  # enough to tell what users are like

@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ratinglab.data.matrix import as_matrix
 from ratinglab.data.ratings import Ratings
-from ratinglab.errors import RatinglabError, require_memory
-from ratinglab.keys import Between, Space, key
+from ratinglab.errors import RatinglabError
+from ratinglab.memory import require_memory
 from ratinglab.models import surprise_data
 from ratinglab.models.base import FitLog, Model, trials_key
-from ratinglab.predictors.fold_in import Ridge
-from ratinglab.predictors.stars import Stars
-from ratinglab.predictors.terms import Terms
+from ratinglab.scoring.fold_in import Ridge
+from ratinglab.scoring.stars import Stars
+from ratinglab.scoring.terms import Terms
+from ratinglab.settings.keys import Between, Space, key
 
 # The noise assumed in folding in, as a share of the ratings' standard deviation. It is low for SGD,
 # whose fitted users vary less than real ones, and so make too tight a prior.
@@ -119,7 +119,7 @@ class Svd(Model):
         users, items = surprise_data.inner_ids(train.user), surprise_data.inner_ids(train.item)
         mean, of_users, of_items = fitted.trainset.global_mean, fitted.pu[users], fitted.qi[items]
         if self.algorithm == "svdpp":
-            rated = as_matrix(train, np.ones(len(train)))
+            rated = train.matrix(np.ones(len(train)))
             of_users += rated @ fitted.yj[items] / np.sqrt(train.user_counts)[:, None]
         if self.algorithm == "nmf":
             # One more factor takes the mean back out wherever both ids are known.

@@ -7,14 +7,14 @@ import pandas as pd
 
 from ratinglab.arrays import Array
 from ratinglab.data.ids import Ids
-from ratinglab.data.matrix import as_matrix, spectrum, spectrum_bytes
 from ratinglab.data.ratings import Ratings
-from ratinglab.errors import require_memory
-from ratinglab.keys import Between, key
+from ratinglab.linalg.spectrum import spectrum, spectrum_bytes
+from ratinglab.memory import require_memory
 from ratinglab.models.base import FitLog
 from ratinglab.models.biases import Effects, fit_effects
-from ratinglab.predictors.projection import Projection
-from ratinglab.predictors.terms import Terms
+from ratinglab.scoring.projection import Projection
+from ratinglab.scoring.terms import Terms
+from ratinglab.settings.keys import Between, key
 
 _PROFILES = 300  # users and items in the logged tables; the model holds them all
 _PROFILE_FACTORS = 50
@@ -47,7 +47,7 @@ class TruncatedSvd(Effects):
     def fit(self, train: Ratings, log: FitLog) -> Terms:
         self.check(train)
         effects, residual = fit_effects(train, self.shrinkage)
-        matrix = as_matrix(train, residual)
+        matrix = train.matrix(residual)
         del residual
         values, vectors = spectrum(matrix, self.rank, self.seed, self.threads)
         root = np.sqrt(values)

@@ -9,8 +9,8 @@ import jinja2
 import pandas as pd
 
 from ratinglab.evaluation.comparison import Ranking
+from ratinglab.io.output import write_table
 from ratinglab.report import comparison_plots as plots
-from ratinglab.report.output import write_table
 from ratinglab.report.run_plots import error_by_count
 from ratinglab.report.style import COLOURS, save, styled
 

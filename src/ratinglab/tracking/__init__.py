@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ratinglab.predictors import fitted
+from ratinglab.recommender import fitted
 
 
 def open_model(model: str | Path) -> fitted.Fitted:

@@ -5,9 +5,9 @@ import time
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from ratinglab.keys import as_text
+from ratinglab.settings.keys import format_value
 from ratinglab.tracking.runs import KIND, Run
-from ratinglab.tuning.trial import Journal, Trial
+from ratinglab.training.trial import Journal, Trial
 
 _RECORD, _FOLD = "ratinglab.trial", "ratinglab.fold"
 
@@ -39,6 +39,6 @@ class NestedRuns(Journal):
             {"trial_seconds": trial.seconds},
             {"inner_rmse": dict(zip(trial.steps, trial.scores, strict=True))},
             {"ratinglab.state": trial.state},
-            params={name: as_text(value) for name, value in trial.params.items()},
+            params={name: format_value(value) for name, value in trial.params.items()},
         )
         run.client.set_terminated(run.id, "FAILED" if trial.state == "failed" else "FINISHED")

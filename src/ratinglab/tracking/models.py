@@ -9,21 +9,30 @@ from typing import Any
 
 import mlflow
 import pandas as pd
-from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from ratinglab.errors import RatinglabError
-from ratinglab.predictors import fitted
-from ratinglab.predictors.fitted import Fitted
+from ratinglab.recommender import fitted
+from ratinglab.recommender.fitted import Fitted
 from ratinglab.tracking.runs import Run, get_run
 from ratinglab.tracking.store import open_store, store_errors
 
-MODEL_URI, CHAMPION = "ratinglab.model_uri", "champion"
+MODEL_URI = "ratinglab.model_uri"
 _PACKAGE = Path(__file__).parents[1]
 _LOADER = Path(__file__).with_name("ratinglab_loader.py")
-_SCORING_CODE = ("*.py", "data/*.py", "kernels/*.py", "predictors/*.py")
+_SCORING_FOLDERS = [
+    "settings",
+    "kernels",
+    "data",
+    "io",
+    "linalg",
+    "scoring",
+    "recommender",
+    "predictors",
+]
+_SCORING_CODE = ("*.py", *(f"{folder}/**/*.py" for folder in _SCORING_FOLDERS))
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "scipy")
 _INPUTS = {"inputs": ["user", "item"], "optional_inputs": ["timestamp", "genres", "year"]}
 
@@ -84,14 +93,6 @@ def model_of(record: Any) -> str:
     if MODEL_URI not in record.data.tags:
         raise RatinglabError(f"run {record.info.run_id} ({record.info.run_name}) has no model")
     return str(record.data.tags[MODEL_URI])
-
-
-def register(client: MlflowClient, run_id: str, name: str) -> str:
-    """Register a run's model as the champion. Returns the URI that always names the champion."""
-    uri = model_of(get_run(client, run_id))
-    added = mlflow.register_model(uri, name)
-    client.set_registered_model_alias(name, CHAMPION, added.version)
-    return f"models:/{name}@{CHAMPION}"
 
 
 def _bundle(path: Path) -> None:

@@ -1,0 +1,81 @@
+"""Bayesian matrix factorization by Gibbs sampling."""
+
+from dataclasses import replace
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+
+from ratinglab.data.ratings import Ratings
+from ratinglab.errors import RatinglabError
+from ratinglab.memory import require_memory
+from ratinglab.models.base import FitLog, Model
+from ratinglab.scoring.posterior.ordinal import Ordinal
+from ratinglab.scoring.posterior.posterior import Posterior
+from ratinglab.settings.keys import key
+
+_MAX_MARKS = 32  # distinct ratings that the ordinal link takes
+_PILED = 0.25  # the share of ratings at one end of the scale from which `auto` tries that link
+
+
+class BayesMf(Model):
+    """score = mean + b_u + s_u b_i + p_u . q_i + drift_u(t) + drift_i(t) + sum_j w_ij e_uj
+
+    The posterior mean, by Gibbs sampling. The priors of the effects and factors are regressions on
+    who rated what, genres and year, and are sampled too, so nothing needs a search. Each user and
+    item has its own noise level. e_uj is the user's residual on an item j that is close kin to i.
+    The rating is the score or, with the ordinal link, the band in which the score falls.
+    """
+
+    name = "bayes_mf"
+
+    factors: int = key(46, "Factors per user and per item", ge=1, le=1024)
+    sweeps: int = key(400, "Gibbs sweeps; the first quarter is burn-in", ge=2, le=1_000_000)
+    use_time: bool = key(True, "Fit time effects, where the data has timestamps")
+    link: Literal["auto", "linear", "ordinal"] = key(
+        "auto", "From score to rating; auto tries both where ratings pile up at an end of the scale"
+    )
+
+    def check(self, ratings: Ratings) -> None:
+        if self.link == "ordinal" and not 2 <= len(np.unique(ratings.rating)) <= _MAX_MARKS:
+            raise RatinglabError(
+                f"link=ordinal needs 2 to {_MAX_MARKS} distinct ratings, and {ratings.name} has "
+                f"{len(np.unique(ratings.rating)):,}: use link=linear"
+            )
+        timed = self.use_time and ratings.timestamp is not None
+        owners = len(ratings.users) + len(ratings.items)
+        needed = len(ratings) * (190 if timed else 90) + owners * (200 + 40 * self.factors)
+        require_memory(needed, f"bayes_mf with {self.factors} factors", "lower factors, or use mf")
+
+    def fit(self, train: Ratings, log: FitLog) -> Posterior:
+        from threadpoolctl import threadpool_limits
+
+        from ratinglab.models.bayes_mf.fit import fit
+
+        self.check(train)
+        if not self.use_time:
+            train = replace(train, timestamp=None)
+        rank = max(self.factors + 2, min(2 * self.factors, 64))
+        # BLAS's own threads would compete with ours, and could change the order of sums.
+        with threadpool_limits(1, "blas"):
+            return fit(
+                train,
+                self._links(train),
+                self.factors,
+                rank,
+                self.sweeps,
+                self.seed,
+                self.threads,
+                log,
+            )
+
+    def _links(self, train: Ratings) -> list[Ordinal | None]:
+        """The links to rehearse. The ordinal cuts give a Gaussian score the ratings' shares."""
+        marks, counts = np.unique(train.rating, return_counts=True)
+        piled = 2 <= len(marks) <= _MAX_MARKS and counts[[0, -1]].max() >= _PILED * len(train)
+        if self.link == "linear" or (self.link == "auto" and not piled):
+            return [None]
+        quantile = NormalDist(train.mean, train.deviation).inv_cdf
+        cuts = [quantile(share) for share in np.cumsum(counts[:-1]) / len(train)]
+        ordinal = Ordinal(marks.astype(np.float64), np.array(cuts))
+        return [None, ordinal] if self.link == "auto" else [ordinal]

@@ -1,0 +1,1 @@
+"""The ranking models: they learn what users choose, from ratings or clicks."""

@@ -1,0 +1,63 @@
+"""Predictions drawn at random, yet the same whenever a pair is asked for again."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ratinglab.arrays import Array, chunks
+from ratinglab.data.ratings import NO_TIME, Pairs, Ratings
+from ratinglab.data.stored import stored
+from ratinglab.scoring.base import Predictor
+
+_CELLS = 1 << 16  # hashed at once, so that they stay in the processor's cache
+
+
+@stored("draw")
+@dataclass(frozen=True, eq=False)
+class Draw(Predictor):
+    """One of `values`, picked by a hash of the seed and the pair."""
+
+    values: Array
+    edges: Array  # uint64: `values[j]` is drawn for hashes from `edges[j - 1]` to `edges[j]`
+    seed: int
+
+    def predict(self, pairs: Pairs) -> Array:
+        state = self._state(pairs.user) + pairs.item.astype(np.uint64)
+        if pairs.timestamp is not None:
+            # Unknown ids share one code, so only their times tell such pairs apart.
+            timed = ((pairs.user < 0) | (pairs.item < 0)) & (pairs.timestamp != NO_TIME)
+            state[timed] += _mix(pairs.timestamp[timed].astype(np.uint64))
+        return self._pick(state)
+
+    def predict_grid(self, users: Array, items: Array) -> Array:
+        grid = np.empty((len(users), len(items)), self.values.dtype)
+        by_user, by_item = self._state(users)[:, None], items.astype(np.uint64)
+        for rows in chunks(len(users), _CELLS // max(len(items), 1) + 1):
+            grid[rows] = self._pick(by_user[rows] + by_item)
+        return grid
+
+    def fold_in(self, ratings: Ratings) -> Self:
+        return self  # scored as unknown users, all newcomers would get the same draws
+
+    def _state(self, users: Array) -> Array:
+        return _mix(users.astype(np.uint64) + _mix(np.array([self.seed], np.uint64)))
+
+    def _pick(self, state: Array) -> Array:
+        hashed = _mix(state)
+        if len(self.edges) > 32:
+            return self.values.take(np.searchsorted(self.edges, hashed, side="right"))
+        level = np.zeros(hashed.shape, np.uint8)
+        for edge in self.edges:  # several times quicker than a search, whose branches are random
+            level += hashed >= edge
+        return self.values.take(level)
+
+
+def _mix(state: Array) -> Array:
+    """SplitMix64's output for each state."""
+    mixed = (state + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed

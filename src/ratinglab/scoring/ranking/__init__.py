@@ -1,0 +1,1 @@
+"""The forms that ranking models end in. Each scores items from a history."""

@@ -1,0 +1,1 @@
+"""Preparing the data, searching, fitting and scoring, here or on a cluster."""

@@ -1,0 +1,101 @@
+"""Load and split once: the data that a run, an experiment or a worker works from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from ratinglab.data.ratings import Ratings
+from ratinglab.data.splits import Split, Splitter, fold, split
+from ratinglab.progress import say, timed
+from ratinglab.settings.options import DataKeys
+from ratinglab.training.load import InMemory, count_dropped, load, load_holdout
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedData:
+    """One split, or the ratings to cut into folds. Workers derive the cuts that they need."""
+
+    source: Split | Ratings
+    folds: int = 0
+    seed: int = 1
+    data_digest: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)
+    _latest: dict[str, tuple[int, Split]] = field(default_factory=dict, repr=False)
+
+    @property
+    def name(self) -> str:
+        """The data's name."""
+        return self._fitted_on.name
+
+    @cached_property
+    def split_digest(self) -> str:
+        """Equal only for the same rows to fit on and the same rows to score."""
+        if isinstance(self.source, Split):
+            return self.source.digest()
+        return f"{self.data_digest}-{self.folds}-{self.seed}"
+
+    @cached_property
+    def facts_digest(self) -> str:
+        """Equal where the items have the same titles, genres and years."""
+        return self._fitted_on.facts.digest()
+
+    @property
+    def _fitted_on(self) -> Ratings:
+        return self.source.train if isinstance(self.source, Split) else self.source
+
+    def split(self, number: int = 0) -> Split:
+        """The split, or fold `number`."""
+        source = self.source
+        if isinstance(source, Split):
+            return source
+        return self._kept("fold", number, lambda: fold(source, number, self.folds, self.seed))
+
+    def inner(self, number: int = 0) -> Split:
+        """The cut of that split's `train` on which searches score. Its hold-out is `inner`."""
+
+        def cut() -> Split:
+            outer = self.split(number)
+            rest, held = outer.splitter.cut(outer.train)
+            return Split(rest, {"inner": held}, outer.splitter)
+
+        return self._kept("inner", number, cut)
+
+    def forget_inner(self) -> None:
+        """Free the inner cut's memory."""
+        self._latest.pop("inner", None)
+
+    def without_cuts(self) -> "PreparedData":
+        """The same data, as small as it gets, to send to workers."""
+        return replace(self, _latest={})
+
+    def _kept(self, kind: str, number: int, make: Callable[[], Split]) -> Split:
+        kept = self._latest.get(kind)
+        if kept is None or kept[0] != number:
+            kept = self._latest[kind] = number, make()
+        return kept[1]
+
+
+def prepare(
+    keys: DataKeys, seed: int, given: InMemory = None, *, hold_out: bool = True
+) -> PreparedData:
+    """Load the ratings and split them; without `hold_out`, all of them are `train`."""
+    metrics: dict[str, float] = {}
+    ratings = load(keys, given, metrics)
+    metrics["data_rows"] = len(ratings)
+    splitter = Splitter(keys.split, seed, keys.given)
+    if not hold_out:
+        return PreparedData(Split(ratings.compact(), {}, splitter))
+    if keys.folds:
+        return PreparedData(ratings, keys.folds, seed, ratings.digest, metrics)
+    with timed(metrics, "split"):
+        own = load_holdout(keys, ratings)
+        parts = split(ratings, splitter, own)
+    count_dropped(parts.train, metrics)
+    if own is not None:
+        count_dropped(own, metrics, "validation_")
+    sizes = [f"{name} {len(held.ratings):,}" for name, held in parts.holdouts.items()]
+    say("split=%s: train %s, %s", keys.split, f"{len(parts.train):,}", ", ".join(sizes))
+    if keys.split == "users":
+        too_few = metrics["users_with_too_few"] = sum(h.too_few for h in parts.holdouts.values())
+        say("%d drawn users have at most %d ratings, and were not held out", too_few, keys.given)
+    return PreparedData(parts, 0, seed, ratings.digest, metrics)

@@ -1,0 +1,160 @@
+"""Optuna's ask and tell over an executor, for any model that declares a space."""
+
+import warnings
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import TrialState
+
+from ratinglab.errors import RatinglabError
+from ratinglab.models.base import Model
+from ratinglab.progress import bar
+from ratinglab.settings.keys import Between, Space
+from ratinglab.training.executor import Executor
+from ratinglab.training.trial import Journal, Trial, run_trial
+
+_RANDOM_TRIALS = 6  # before Optuna has enough to learn from
+_PRUNE_AFTER = 3  # complete trials
+
+
+@dataclass(frozen=True)
+class Search:
+    """The trials of a finished search, in order."""
+
+    trials: list[Trial]
+    space: dict[str, BaseDistribution]
+
+    @property
+    def best(self) -> Trial:
+        """The complete trial with the lowest inner RMSE."""
+        complete = [trial for trial in self.trials if trial.state == "complete"]
+        if not complete:
+            raise RatinglabError(f"every trial failed: {self.trials[-1].error}")
+        return min(complete, key=lambda trial: trial.scores[-1])
+
+    def table(self) -> pd.DataFrame:
+        """A row per trial."""
+        return pd.DataFrame(
+            {
+                "trial": trial.number,
+                "state": trial.state,
+                "inner_rmse": trial.scores[-1] if trial.scores else np.nan,
+                "seconds": trial.seconds,
+                **trial.params,
+            }
+            for trial in self.trials
+        )
+
+    def importance(self) -> pd.DataFrame | None:
+        """How much each key sets the best trials apart; None if there is too little to tell."""
+        scored = [trial for trial in self.trials if trial.state != "failed"]
+        if len(scored) < 4:
+            return None
+        with warnings.catch_warnings(action="ignore"):
+            evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
+            study = _study(scored, self.space, None)
+            shares = optuna.importance.get_param_importances(study, evaluator=evaluator)
+        return pd.DataFrame({"key": list(shares), "importance": list(shares.values())})
+
+
+def search(
+    model: Model,
+    executor: Executor,
+    fold: int,
+    ahead: int,
+    journal: Journal,
+) -> Search:
+    """Run the trials that the journal lacks, and add each to it as it ends.
+
+    Trial n is proposed from trials 0 to n - `ahead` alone. So up to `ahead` trials can run at once,
+    and the result does not depend on the workers, on their timing or on an interruption.
+    """
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    space = {name: _distribution(given) for name, given in model.search_space().items()}
+    trials = dict(journal.done(fold))
+    running: set[Future[Trial]] = set()
+
+    with bar("search", model.trials, "trial") as progress:
+
+        def collect(numbers: range) -> list[Trial]:
+            while any(f.done() for f in running) or any(n not in trials for n in numbers):
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    running.remove(future)
+                    trial = trials[future.result().number] = future.result()
+                    journal.add(fold, trial)
+                    progress.update(len(trials) - progress.n)
+            return [trials[number] for number in numbers]
+
+        for number in range(model.trials):
+            if number not in trials:
+                history = collect(range(number - ahead + 1))
+                params = _propose(model, space, history, number)
+                job = fold, number, params, _curve_to_beat(history)
+                running.add(executor.submit(run_trial, model, *job))
+        return Search(collect(range(model.trials)), space)
+
+
+def _propose(
+    model: Model, space: dict[str, BaseDistribution], history: list[Trial], number: int
+) -> dict[str, Any]:
+    if number == 0:  # the defaults, so that a search is never worse than none on the inner cut
+        return {name: getattr(model, name) for name in space}
+    seed = int(np.random.SeedSequence([model.seed, number]).generate_state(1)[0])
+    sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
+    params = _study(history, space, sampler).ask(space).params
+    return {k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in params.items()}
+
+
+def _study(
+    history: list[Trial], space: dict[str, BaseDistribution], sampler: Any
+) -> optuna.study.Study:
+    """A study of the trials so far. One that was stopped counts as no better than the median."""
+    study = optuna.create_study(sampler=sampler)
+    finals = [trial.scores[-1] for trial in history if trial.state == "complete"] or [0.0]
+    for trial in history:
+        value = trial.scores[-1] if trial.state != "failed" else 2 * max(finals)
+        if trial.state == "pruned":
+            value = max(value, float(np.median(finals)))
+        params = {name: v for name, v in trial.params.items() if _within(space[name], v)}
+        distributions = {name: space[name] for name in params}
+        study.add_trial(
+            optuna.trial.create_trial(
+                state=TrialState.COMPLETE, value=value, params=params, distributions=distributions
+            )
+        )
+    return study
+
+
+def _within(distribution: BaseDistribution, value: Any) -> bool:
+    """A default need not lie in its search range."""
+    if isinstance(distribution, CategoricalDistribution):
+        return value in distribution.choices
+    assert isinstance(distribution, FloatDistribution | IntDistribution)
+    on_grid = not distribution.step or (value - distribution.low) % distribution.step == 0
+    return bool(distribution.low <= value <= distribution.high and on_grid)
+
+
+def _curve_to_beat(history: list[Trial]) -> list[float]:
+    """The complete trials' median score at each checkpoint."""
+    curves = [trial.scores for trial in history if trial.state == "complete"]
+    if len(curves) < _PRUNE_AFTER:
+        return []
+    return [float(np.median(scores)) for scores in zip(*curves, strict=False)]
+
+
+def _distribution(space: Space) -> BaseDistribution:
+    if not isinstance(space, Between):
+        return CategoricalDistribution(space)
+    if isinstance(space.low, int) and isinstance(space.high, int):
+        return IntDistribution(space.low, space.high, log=space.log, step=space.step)
+    return FloatDistribution(space.low, space.high, log=space.log)

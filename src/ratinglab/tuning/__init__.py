@@ -1,1 +1,0 @@
-"""The search, and where its work runs."""

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ratinglab.linalg import spectrum as matrix
+from ratinglab.linalg.spectrum import spectrum
+from tests.synthetic import make_ratings
+
+
+@given(st.integers(3, 60), st.integers(3, 60), st.integers(1, 70))
+def test_the_spectrum_is_that_of_a_dense_svd(users, items, rank):
+    ratings = make_ratings(users, items, density=0.7)
+    sparse = ratings.matrix(ratings.rating)
+    values, vectors = spectrum(sparse, rank, seed=1)
+    dense = np.linalg.svd(sparse.toarray(), compute_uv=False)
+    assert values == pytest.approx(dense[dense > 1e-6 * dense[0]][:rank])
+    tall = sparse if sparse.shape[0] >= sparse.shape[1] else sparse.T
+    assert np.linalg.norm(tall @ vectors, axis=0) == pytest.approx(values)
+
+
+@pytest.mark.parametrize("shape", [(120, 60), (60, 120)])
+def test_the_kernel_for_large_data_agrees_at_any_thread_count(monkeypatch, shape):
+    ratings = make_ratings(*shape)
+    sparse = ratings.matrix(ratings.rating)
+    plain, _ = spectrum(sparse, 5, seed=1)
+    monkeypatch.setattr(matrix, "_COMPILE_FROM", 0)
+    one, three = (spectrum(sparse, 5, 1, threads) for threads in (1, 3))
+    assert one[0] == pytest.approx(plain)
+    assert np.array_equal(one[1], three[1])
+
+
+@pytest.mark.parametrize("rank", [2, 50])
+def test_a_zero_matrix_has_no_singular_values(rank):
+    ratings = make_ratings()
+    assert spectrum(ratings.matrix(0 * ratings.rating), rank, seed=1)[0].size == 0
