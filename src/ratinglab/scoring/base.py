@@ -1,20 +1,24 @@
 """The interface of everything that scores pairs."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
 from ratinglab.arrays import Array
+from ratinglab.data.attributes import Attributes
 from ratinglab.data.catalogue import Catalogue
+from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.errors import RatinglabError
 
 
 class Predictor(ABC):
     """Scores coded pairs. Ids, clipping, batching and top-N are the business of `Fitted`.
 
-    The built-in forms are frozen dataclasses of arrays, plain values and other such dataclasses,
-    and `stored` gives each the tag under which it is saved.
+    Only `predict` is required. The built-in forms are frozen dataclasses of arrays, plain values
+    and other such dataclasses, and `stored` gives each the tag under which it is saved.
     """
 
     requirements: ClassVar[tuple[str, ...]] = ()  # packages needed to score, beyond the usual
@@ -28,23 +32,66 @@ class Predictor(ABC):
         """The ends of an 80% interval for each rating, if this form has one."""
         return None
 
+    def terms(self, pairs: Pairs) -> dict[str, Array]:
+        """Named parts of each prediction, which add up to it."""
+        raise RatinglabError("this model's scores are no sum of terms, so they cannot be split up")
+
     def predict_grid(self, users: Array, items: Array) -> Array:
         """A new users x items matrix of predictions without timestamps."""
         pairs = Pairs(np.repeat(users, len(items)), np.tile(items, len(users)))
         return self.predict(pairs).reshape(len(users), len(items))
 
+    def list_cost(self, n_items: int) -> float:
+        """The work of one user's list, in cells of a matrix product: about a nanosecond each."""
+        return n_items
+
+    def similarity(self, item: int) -> Array | None:
+        """How alike each item is to this one, if this form has a notion of that."""
+        return None
+
+    @property
+    def can_fold_in(self) -> bool:
+        """Whether this form has a `fold_in` of its own."""
+        return type(self).fold_in is not Predictor.fold_in
+
     def fold_in(self, ratings: Ratings) -> "Predictor | None":
         """A predictor for the users of `ratings`, under their codes, without retraining.
 
-        The item codes are this predictor's, and a user may have no rows. None means that the
-        ratings make no difference, and the users are scored as unknown ones.
+        The item codes are this predictor's, and a user may have no rows. None means that no
+        score of this form depends on the user.
         """
-        return None
+        raise RatinglabError(
+            f"{type(self).__name__} cannot take in a user's ratings without a retrain: "
+            "give it a fold_in method, or return Terms from fit"
+        )
+
+    def contributions(self, history: Ratings, items: Array) -> Array | None:
+        """How far each item's score falls without each row of one user's `history`.
+
+        The matrix is items x rows. None means that no score depends on the user.
+        """
+        count = len(history)
+        # Copy n of the user lacks row n, and the last copy lacks nothing.
+        copy, row = np.nonzero(~np.eye(count + 1, count, dtype=bool))
+        copies, codes = Ids.encode(np.arange(count + 1))
+        folded = self.fold_in(replace(history.take(row), user=codes[copy], users=copies))
+        if folded is None:
+            return None
+        scores = folded.predict_grid(codes, items)
+        falls: Array = (scores[-1] - scores[:-1]).T
+        return falls
 
     def with_items(self, new: Catalogue) -> "Predictor | None":
         """This predictor with unrated items appended, scored from their facts; None if it can't."""
         return None
 
-    def similarity(self, item: int) -> Array | None:
-        """How alike each item is to this one, if this form has a notion of that."""
+    def with_users(self, new: Attributes) -> "Predictor | None":
+        """This predictor with users appended who have only attributes; None if it can't."""
         return None
+
+    def update(self, ratings: Ratings, new: Array) -> "Predictor":
+        """This predictor after learning from the rows marked `new`, without a retrain.
+
+        `ratings` also holds the rows that it knows. New users and items have the next codes.
+        """
+        raise RatinglabError(f"{type(self).__name__} has no update method: fit the model again")
