@@ -131,7 +131,6 @@ def test_columns(saved, content, columns, first):
         ("user=who", "user=who names no one column; it has 'user', 'item', 'rating'"),
         ("user=9", "user=9 names no one column"),
         ("user=1,item=user", "one column two roles"),
-        ("rating=none", "no rating column"),
     ],
 )
 def test_bad_columns(saved, columns, message):
@@ -164,9 +163,8 @@ FAULTS = [
     ("user,item,rating\n1,2,\n", "has no ratings: every one is empty"),
     ("user,item,rating\n1,2,3\n", "too few ratings"),
     ("1,10,4\n2,10,4\n", "all ratings are equal (4)"),
-    ("a,b,c\n1,2,3\n", "found no user or item or rating column in 'a', 'b', 'c'"),
+    ("a,b,c\n1,2,3\n", "found no user or item column in 'a', 'b', 'c'"),
     ("user,item,rating,Rating\n1,2,3,4\n", "several columns called 'rating'"),
-    ("1,10\n2,10\n", "found no rating column"),
     (bare("user", "rating", "item"), "look swapped, as the item ids look like ratings"),
     (bare("rating", "user", "item"), "look swapped, as the user ids look like ratings"),
     (bare("user", "item", "timestamp", "rating"), "look swapped, as ratings such as"),

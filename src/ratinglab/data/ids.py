@@ -18,8 +18,8 @@ from ratinglab.data.stored import stored
 class Ids:
     """Distinct ids as text. An id's code is its position.
 
-    Shorter ids come first, then text order. So numbers sort as numbers, and the codes depend on
-    which ids there are and never on the order of a file's rows.
+    `encode` puts shorter ids first, then text order. So numbers sort as numbers, and the codes
+    depend on which ids there are and never on the order of a file's rows.
     """
 
     text: pa.Array
@@ -52,6 +52,11 @@ class Ids:
     def take(self, codes: Array) -> "Ids":
         """The table of the ids with these codes, which must rise."""
         return Ids(self.text.take(codes))
+
+    def extended(self, other: "Ids") -> "Ids":
+        """This table, and then the ids that only `other` has. The old codes stay."""
+        new = other.text.filter(self.find(other) < 0)
+        return Ids(pa.concat_arrays([self.text, new])) if len(new) else self
 
     def decode(self, codes: Array) -> pa.Array:
         """The id of each code."""

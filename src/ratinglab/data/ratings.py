@@ -14,6 +14,7 @@ from ratinglab.arrays import Array, chunks, sum_by
 from ratinglab.data.attributes import Attributes
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
+from ratinglab.data.time_format import ANY_TIMES, TimeFormat
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -51,6 +52,8 @@ class Ratings(Pairs):
     unrated: "Ratings | None" = None  # pairs that the data lists without a rating (NaN here)
     name: str = "ratings"
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out, by reason
+    notes: tuple[str, ...] = ()  # what the reader chose, for the load line
+    time_format: TimeFormat = ANY_TIMES
 
     def __repr__(self) -> str:
         rows = f"{len(self):,} {'clicks' if self.clicks else 'ratings'}"

@@ -23,27 +23,36 @@ _ADVICE = "use a part of the ratings"
 _MERGE_FROM = 1 << 21  # ids of separate batches that may wait to be merged
 
 
-def collect(table: Table, name: str) -> Ratings:
+def collect(table: Table, name: str, clicks: bool) -> Ratings:
     """The table's ratings, each pair once, with any titles and genres that its rows hold."""
     _require_room(table, table.rows, held=0)
     try:
-        return _collect(table, name)
+        return _collect(table, name, clicks)
     except MemoryError as error:  # the head does not show how many distinct ids will come
         raise RatinglabError(f"memory ran out while reading {table.label}: {_ADVICE}") from error
 
 
-def _collect(table: Table, name: str) -> Ratings:
+def _collect(table: Table, name: str, clicks: bool) -> Ratings:
     table, spelling = survey_times(table)
     users, items, facts = _Coder(), _Coder(), RowFacts()
     # A bytearray grows in place, whereas joining the batches at the end would double the memory.
     rating, timestamp = bytearray(), bytearray()
     count = empty = 0
+    unrated_users, unrated_items = _Coder(), _Coder()
 
     def checked(batch: Batch) -> tuple[Batch, Rows]:
-        return batch, check(batch, spelling)
+        if "rating" not in batch.values:
+            filled = pc.not_equal(batch.values["item"].cast(pa.string()), "")
+            batch = replace(batch, values=batch.values | {"rating": pc.if_else(filled, 1.0, None)})
+        rows = check(batch, spelling)
+        if clicks and (rows.rating <= 0).any():
+            raise RatinglabError(f"{table.label}: a weight of clicks is not above 0")
+        return batch, rows
 
     for batch, rows in table.map(checked):
-        count, empty = count + len(rows.rating), empty + rows.empty
+        count, empty = count + len(rows.rating), empty + len(rows.empty["item"])
+        unrated_users.add(rows.empty["user"].dictionary_encode())
+        unrated_items.add(rows.empty["item"].dictionary_encode())
         if count > table.rows:  # a packed file hides its length
             _require_room(table, count, held=len(rating) * 5)
         users.add(rows.ids["user"])
@@ -59,9 +68,20 @@ def _collect(table: Table, name: str) -> Ratings:
     columns = [user, item, np.frombuffer(rating, np.float32)]
     columns += [np.frombuffer(timestamp, np.int64)] if timestamp else []
     repeated = _superseded(user, item, columns[3] if timestamp else None)
+    if len(repeated) and clicks:
+        weights = pd.Series(columns[2]).groupby(user.astype(np.int64) << 32 | item)
+        columns[2] = weights.transform("sum").to_numpy(np.float32, copy=True)
     if len(repeated):
         columns = [_without(column, repeated) for column in columns]
-    dropped = {"repeated": len(repeated), "empty": empty}
+    dropped = {"repeated": 0 if clicks else len(repeated), "empty": empty}
+    unrated = None
+    if empty:
+        (its_users, its_user), (its_items, its_item) = (
+            unrated_users.finish(),
+            unrated_items.finish(),
+        )
+        nothing = np.full(empty, np.nan, np.float32)
+        unrated = Ratings(its_user, its_item, rating=nothing, users=its_users, items=its_items)
     ratings = Ratings(
         columns[0],
         columns[1],
@@ -70,6 +90,8 @@ def _collect(table: Table, name: str) -> Ratings:
         users=user_ids,
         items=item_ids,
         name=name,
+        clicks=clicks,
+        unrated=unrated,
         dropped={reason: rows for reason, rows in dropped.items() if rows},
     )
     # The id tables still hold the ids that were seen only with an empty rating.

@@ -38,6 +38,9 @@ class Kind:
 
 
 RATINGS = Kind(("user", "item", "rating"), ("timestamp", "title", "genres", "year"))
+EITHER = Kind(("user", "item"), ("rating", *RATINGS.optional))
+CLICKS = Kind(EITHER.required, EITHER.optional, {"rating": "weight plays playcount count clicks"})
+OWN_CLICKS = Kind(("item",), ("rating", "user", "title"), {"title": "name"})
 PAIRS = Kind(("user", "item"), ("timestamp", "genres", "year"))
 OWN = Kind(("item", "rating"), ("user", "title"), {"title": "name"})
 MOVIES = Kind(("item",), ("title", "genres", "year"), {"item": "id", "title": "name movie film"})
@@ -131,9 +134,9 @@ class Columns:
             dated = len(first) > 2 and re.fullmatch(r"\d{4}", first[2])
             return ("item", "title", "year", "genres") if dated else ("item", "title", "genres")
         timed = len(first) == 3 and _TIME.match(first[2])
-        if self.kind is PAIRS and timed:
+        if self.kind in (PAIRS, EITHER, CLICKS) and timed:
             return ("user", "item", "timestamp")
-        if self.kind is OWN and (timed or len(first) < 3):
+        if self.kind in (OWN, OWN_CLICKS) and (timed or len(first) < 3):
             return ("item", "rating")
         return ("user", "item", "rating", "timestamp")
 

@@ -30,7 +30,7 @@ def detect(label: str, text: bytes, columns: Columns) -> Dialect:
     if re.match(rb'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html)', text, re.IGNORECASE):
         raise RatinglabError(f"{label} is JSON, XML or a web page: save the table as CSV")
     head = b"\n".join(text.split(b"\n", _HEAD_LINES)[:_HEAD_LINES])
-    least = max(len(columns.kind.required), 2)
+    least = 3 if columns.kind.optional[0] == "rating" else max(len(columns.kind.required), 2)
 
     def split(separator: str) -> dict[int, list[str]]:
         rows = Block(label, head, 1, separator, width=0).rows()
@@ -38,7 +38,9 @@ def detect(label: str, text: bytes, columns: Columns) -> Dialect:
 
     def merit(separator: str) -> tuple[bool, int, bool]:
         rows = list(splits[separator].values())
-        rated = "rating" in columns.kind.required and any(any(_shape(row)) for row in rows)
+        rated = "rating" in columns.kind.required + columns.kind.optional and any(
+            any(_shape(row)) for row in rows
+        )
         return _named_header(rows, columns) is not None, min(_width(rows), least), rated
 
     # DuckDB tries neither "::" nor a space by itself. Of equals, the earliest wins.
@@ -121,7 +123,9 @@ def _is_header(row: list[str], below: list[list[str]], columns: Columns) -> bool
         for n, name in enumerate(row)
     ]
     # In a few pairs, a text id above numeric ones is no sign of a header.
-    enough = any if len(below) >= 5 or "rating" in columns.kind.required else all
+    enough = (
+        any if len(below) >= 5 or "rating" in columns.kind.required + columns.kind.optional else all
+    )
     return columns.known(row) > 0 or enough(heads_numbers)
 
 

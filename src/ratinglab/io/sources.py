@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -14,7 +15,7 @@ from ratinglab.data.ratings import NO_TIME, Ratings
 from ratinglab.errors import RatinglabError
 from ratinglab.io import download, files, movies
 from ratinglab.io.collect import collect
-from ratinglab.io.columns import OWN, PAIRS, RATINGS, Columns
+from ratinglab.io.columns import CLICKS, EITHER, OWN, OWN_CLICKS, PAIRS, RATINGS, Columns
 from ratinglab.io.tables import Table, open_table
 from ratinglab.io.times import Spelling
 from ratinglab.io.values import as_text, check, survey_times
@@ -22,19 +23,22 @@ from ratinglab.io.values import as_text, check, survey_times
 Source: TypeAlias = str | Path | pd.DataFrame
 
 NAMES = ("sample", *download.MD5)
+_KINDS = {"auto": EITHER, "ratings": RATINGS, "clicks": CLICKS}
 
 
-def load_ratings(source: Source, *, columns: str = "", items: Source = "") -> Ratings:
+def load_ratings(
+    source: Source, *, columns: str = "", items: Source = "", feedback: str = "auto"
+) -> Ratings:
     """The ratings in a named data set, zip, folder, file or frame, with what is known of the items.
 
     `columns` is like `user=reviewer,item=2,timestamp=none`. `items` is a movies file or frame.
     """
-    wanted = Columns.parse(RATINGS, columns)
+    wanted = Columns.parse(_KINDS[feedback], columns)
     listing = None if isinstance(items, str) and not items else _locate(items, is_movies=True)
     found = _locate(source)
     table = open_table(found, wanted)
     ratings = _ratings(table, source)
-    if (rating := ratings.scale[0]) == ratings.scale[1]:
+    if (rating := ratings.scale[0]) == ratings.scale[1] and not ratings.clicks:
         cause = (
             "too few ratings (1)" if len(ratings) == 1 else f"all ratings are equal ({rating:g})"
         )
@@ -47,9 +51,9 @@ def load_ratings(source: Source, *, columns: str = "", items: Source = "") -> Ra
     return replace(ratings, catalogue=catalogue or movies.from_ids(ratings.items))
 
 
-def read_holdout(source: Source, *, columns: str = "") -> Ratings:
+def read_holdout(source: Source, *, columns: str = "", feedback: str = "auto") -> Ratings:
     """Ratings that are only scored: they have no catalogue, and may all be equal."""
-    table = open_table(_locate(source), Columns.parse(RATINGS, columns))
+    table = open_table(_locate(source), Columns.parse(_KINDS[feedback], columns))
     return replace(_ratings(table, source), catalogue=None)
 
 
@@ -79,9 +83,11 @@ def read_pairs(
         raise RatinglabError(f"{table.label} has no pairs")
 
 
-def read_own_ratings(source: Source, *, columns: str = "") -> pd.DataFrame:
+def read_own_ratings(source: Source, *, columns: str = "", feedback: str = "auto") -> pd.DataFrame:
     """One person's ratings, as the columns `item` (an id or a title, as text) and `rating`."""
-    table = open_table(_locate(source), Columns.parse(OWN, columns))
+    table = open_table(
+        _locate(source), Columns.parse(OWN_CLICKS if feedback == "clicks" else OWN, columns)
+    )
     parts, users = [], set()
     for batch in table.batches():
         values = dict(batch.values)
@@ -101,7 +107,11 @@ def read_own_ratings(source: Source, *, columns: str = "") -> pd.DataFrame:
             values["item"] = pa.array(item.where((item != "") & has_ids, title), pa.string())
         rows = check(replace(batch, values=values), Spelling())
         ids, codes = Ids.encode(_as_given(rows.ids["item"]))
-        parts.append(pd.DataFrame({"item": ids.decode(codes).to_pandas(), "rating": rows.rating}))
+        parts.append(
+            pd.DataFrame(
+                {"item": ids.decode(codes).to_pandas(), "rating": np.nan_to_num(rows.rating, nan=1)}
+            )
+        )
     if not sum(map(len, parts)):
         raise RatinglabError(f"{table.label} has no ratings")
     return pd.concat(parts).drop_duplicates("item", keep="last", ignore_index=True)
@@ -123,7 +133,15 @@ def _locate(source: Source, *, is_movies: bool = False) -> files.File | pd.DataF
 
 def _ratings(table: Table, source: Source) -> Ratings:
     name = "frame" if isinstance(source, pd.DataFrame) else Path(source).absolute().name
-    ratings = collect(table, name.removesuffix(".zip"))
+    clicks = table.columns.kind is CLICKS or "rating" not in table.positions
+    ratings = collect(table, name.removesuffix(".zip"), clicks)
+    if clicks:
+        notes = [
+            f"the number column {name!r} is unused"
+            for n, (name, value) in enumerate(table.first.items())
+            if name and n not in table.positions.values() and value.replace(".", "").isdecimal()
+        ]
+        return replace(ratings, notes=tuple(notes))
     if "rating" not in table.columns.asked and (sign := _sign_of_swap(ratings)):
         raise RatinglabError(
             f"{table.label}: the columns look swapped, as {sign}. Column "

@@ -50,6 +50,7 @@ class Table:
     width: int
     rows: int  # an estimate, for text
     _jobs: Callable[[dict[str, int]], Iterator[Callable[[], Batch]]]
+    first: dict[str, str]  # the first row, by the columns' names
 
     def batches(self) -> Iterator[Batch]:
         """The rows, from the start."""
@@ -100,7 +101,15 @@ def _text(file: files.File, columns: Columns) -> Table:
             line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
     rows = files.stored_size(file) * head.count(b"\n") // len(head)
-    return Table(label, columns, positions, len(form.names), rows, jobs)
+    return Table(
+        label,
+        columns,
+        positions,
+        len(form.names),
+        rows,
+        jobs,
+        dict(zip(form.names, form.first, strict=True)),
+    )
 
 
 def _parquet(file: files.File, columns: Columns) -> Table:
@@ -123,7 +132,7 @@ def _parquet(file: files.File, columns: Columns) -> Table:
                 yield partial(_typed, str(file), start, values)
                 start += len(part)
 
-    return Table(str(file), columns, positions, len(names), rows, jobs)
+    return Table(str(file), columns, positions, len(names), rows, jobs, {})
 
 
 def _frame(frame: pd.DataFrame, columns: Columns) -> Table:
@@ -139,7 +148,15 @@ def _frame(frame: pd.DataFrame, columns: Columns) -> Table:
             values = {role: _to_arrow(frame.iloc[rows, n]) for role, n in positions.items()}
             yield partial(_typed, label, rows.start, values)
 
-    return Table(label, columns, positions, frame.shape[1], len(frame), jobs)
+    return Table(
+        label,
+        columns,
+        positions,
+        frame.shape[1],
+        len(frame),
+        jobs,
+        dict(zip(map(str, frame.columns), map(str, first), strict=True)),
+    )
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:

@@ -24,7 +24,7 @@ class Rows:
     rating: Array  # float32; NaN where the kind of file has no ratings
     timestamp: Array | None
     kept: Array  # which of the batch's rows these are
-    empty: int  # rows left out for an empty rating
+    empty: dict[str, pa.Array]  # the ids of rows left out for an empty rating
 
 
 def check(batch: Batch, spelling: times.Spelling) -> Rows:
@@ -43,10 +43,11 @@ def check(batch: Batch, spelling: times.Spelling) -> Rows:
         batch.refuse(missing[role] & ~blank, role, "id is missing")
         _refuse_rounded(batch, role, column)
     timestamp = _seconds(batch, kept, spelling) if "timestamp" in batch.values else None
+    empty = {role: batch.values[role].filter(~kept & ~blank) for role in ids}
     if not kept.all():
         ids = {role: column.filter(kept) for role, column in ids.items()}
         rating, timestamp = rating[kept], None if timestamp is None else timestamp[kept]
-    return Rows(ids, rating, timestamp, kept, int((~kept & ~blank).sum()))
+    return Rows(ids, rating, timestamp, kept, empty)
 
 
 def survey_times(table: Table) -> tuple[Table, times.Spelling]:

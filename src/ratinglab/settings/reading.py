@@ -1,6 +1,6 @@
 """The keys that say which files to read, and how."""
 
-from typing import Any
+from typing import Any, Literal
 
 from ratinglab.settings.keys import Keys, OptionalText, key
 
@@ -10,6 +10,9 @@ class ReadKeys(Keys):
 
     columns: OptionalText = key(
         None, "Columns that cannot be guessed, as user=NAME,item=NAME,rating=NAME"
+    )
+    feedback: Literal["auto", "ratings", "clicks"] = key(
+        "auto", "What a row says; auto takes a file without a rating column for clicks"
     )
 
     def reading(self) -> dict[str, Any]:

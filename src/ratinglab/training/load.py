@@ -27,7 +27,7 @@ def load(keys: SourceKeys, given: InMemory, metrics: dict[str, float]) -> Rating
         if not isinstance(given, Ratings):
             source = keys.data if given is None else given
             given = load_ratings(source, items=keys.items or "", **keys.reading())
-    say("%r", given)
+    say("%s", "; ".join([repr(given), *given.notes]))
     count_dropped(given, metrics)
     return given
 
@@ -36,7 +36,9 @@ def load_holdout(keys: DataKeys, ratings: Ratings) -> Ratings | None:
     """The user's own hold-out for these ratings, if the keys name one."""
     if keys.holdout is None:
         return None
-    return read_holdout(keys.holdout, columns=keys.holdout_columns or keys.columns or "")
+    columns = keys.holdout_columns or keys.columns or ""
+    feedback = "clicks" if ratings.clicks else "ratings"
+    return read_holdout(keys.holdout, columns=columns, feedback=feedback)
 
 
 def count_dropped(ratings: Ratings, metrics: dict[str, float], prefix: str = "") -> None:
