@@ -11,7 +11,8 @@ import pandas as pd
 
 import ratinglab
 from ratinglab.data.splits import Splitter, split
-from ratinglab.evaluation.metrics import rmse, score_holdout
+from ratinglab.evaluation.metrics import RMSE
+from ratinglab.evaluation.predictions import predict_holdout
 from ratinglab.models import model_class
 from ratinglab.recommender.scorer import Scorer
 
@@ -37,13 +38,13 @@ def fit(name, data, split_kind="random", **keys):
     log = ratinglab.FitLog(lambda *_: steps.append(time.perf_counter()))
     scorer = Scorer.of(model.fit(replace(parts.train), log), parts.train, clip=True)
     fitted = time.perf_counter()
-    scored, truth = score_holdout(scorer, held), held.ratings.rating
+    scored, truth = predict_holdout(scorer, held), held.ratings.rating
     found = {"fit_seconds": fitted - start, "predict_seconds": time.perf_counter() - fitted}
     if len(steps) > 1:
         found["step_seconds"] = median(b - a for a, b in pairwise(steps))
     if "lower" in scored:
         found["coverage"] = float(((scored["lower"] <= truth) & (truth <= scored["upper"])).mean())
-    return found | {"rmse": rmse(scored["prediction"] - truth)}
+    return found | {"rmse": RMSE.score(scored)}
 
 
 def reloaded(run_id, predictions):

@@ -16,3 +16,5 @@ models:
   - knn_item
   - mf
   - bayes_mf
+  - popular
+  - ease

@@ -10,7 +10,8 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 # Settings that keep each model quick on a few thousand ratings.
-QUICK = {"mf": {"trials": 0}, "svd": {"trials": 0}, "bayes_mf": {"sweeps": 30, "factors": 8}}
+QUICK = {name: {"trials": 0} for name in ("mf", "svd", "ease", "als")}
+QUICK["bayes_mf"] = {"sweeps": 30, "factors": 8}
 
 
 def command(*words, **options):

@@ -15,21 +15,27 @@ from ratinglab.settings.options import RunKeys
 
 ROOT = Path(__file__).parents[1]
 NOTE = "Written by `make generate`. Do not edit."
+RANKING_KEYS = "A ranking model: it has no `clip`, and defaults to `split=auto` and `metric=ndcg`."
 
 
 def mlproject() -> str:
-    lines = [f"# {NOTE}", "name: ratinglab", "conda_env: conda.yaml", "", "entry_points:"]
+    lines = [f"# {NOTE}", "#"]
+    lines += ["# `mlflow run . -e NAME -P key=value` takes every key, declared here or not."]
+    lines += ["# docs/reference.md and `ratinglab NAME --help` list them all."]
+    lines += ["name: ratinglab", "conda_env: conda.yaml", "", "entry_points:"]
     for name, summary in SUMMARIES.items():
         defaults = {k: v for kind in key_classes(name) for k, v in kind.defaults().items()}
-        lines += [f"  # {summary}", f"  {name}:", "    parameters:"]
-        for key, default in defaults.items():
-            # All text: ratinglab checks the values, and `auto` or a name may stand in.
-            declared = "string" if default is None else f'{{type: string, default: "{default}"}}'
-            lines.append(f"      {key}: {declared}")
-        words = ["python src", name, *(f"--{key} {{{key}}}" for key in defaults)]
-        lines.append("    command: >-")
-        lines += [f"      {' '.join(words[at : at + 3])}" for at in range(0, len(words), 3)]
-        lines.append("")
+        # Declared: what must be given, and the one key that says what a run works on.
+        declared = {key: "string" for key, default in defaults.items() if default is None}
+        if not declared and (main := next((k for k in ("spec", "data") if k in defaults), None)):
+            declared[main] = f"{{type: string, default: {defaults[main]}}}"
+        lines += [f"  # {summary}", f"  {name}:"]
+        if declared:
+            lines.append(
+                f"    parameters: {{{', '.join(f'{k}: {v}' for k, v in declared.items())}}}"
+            )
+        words = ["python src", name, *(f"--{key} {{{key}}}" for key in declared)]
+        lines += [f"    command: {' '.join(words)}", ""]
     return "\n".join(lines)
 
 
@@ -79,6 +85,8 @@ def reference() -> str:
         formula = inspect.cleandoc(kind.__doc__ or "").removeprefix(f"{SUMMARIES[name]}.").strip()
         lines += [f"### `{name}`", "", f"{SUMMARIES[name]}.", "", "```text", formula, "```", ""]
         lines += key_table(kind, Model)
+        if kind.ranks:
+            lines += [RANKING_KEYS, ""]
     lines += ["## Other commands", ""]
     for name in TOOLS:
         lines += [f"### `{name}`", "", f"{SUMMARIES[name]}.", ""]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ratinglab.scoring.base import Predictor
     from ratinglab.scoring.terms import Terms
     from ratinglab.settings.keys import Between, key
-    from ratinglab.training.run import Result
+    from ratinglab.training.result import Result
 else:
 
     def __getattr__(name: str) -> object:
@@ -40,7 +40,7 @@ _HOMES = {
     "scoring.base": ("Predictor",),
     "recommender.fitted": ("Fitted",),
     "scoring.terms": ("Terms",),
-    "training.run": ("Result",),
+    "training.result": ("Result",),
 }
 
 __all__ = [

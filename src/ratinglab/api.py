@@ -17,7 +17,8 @@ from ratinglab.tracking import open_model
 from ratinglab.training.executor import executors
 from ratinglab.training.load import InMemory
 from ratinglab.training.prepare import prepare
-from ratinglab.training.run import Result, run
+from ratinglab.training.result import Result
+from ratinglab.training.run import run
 from ratinglab.training.trial import Journal
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ Data: TypeAlias = str | Path | pd.DataFrame | Ratings
 
 def fit(model: AnyModel, data: Data = "sample", **keys: Any) -> Fitted:
     """Fit on all the ratings, after a search on an inner cut if the model has `trials`."""
-    for name in sorted(keys.keys() & {"folds", "holdout", "refit", "ranking"}):
-        raise RatinglabError(f"fit holds nothing out: for {name}, use evaluate")
+    if needless := keys.keys() & {"folds", "holdout", "refit", "ranking"}:
+        raise RatinglabError(f"fit holds nothing out: for {min(needless)}, use evaluate")
     result = _untracked(model, data, keys, hold_out=False)
     assert result.model is not None
     return result.model
@@ -48,7 +49,9 @@ def track(model: AnyModel, data: Data = "sample", **keys: Any) -> Result:
     return train(*_checked(model, data, keys))
 
 
-def compare(runs: Sequence[str | Result] = (), register: str | None = None) -> "Comparison":
+def compare(
+    runs: Sequence[str | Result] = (), register: str | None = None, **keys: Any
+) -> "Comparison":
     """Rank tracked runs, by default all the experiment's, and log the report."""
     from ratinglab.commands.compare import compare
 
@@ -56,7 +59,7 @@ def compare(runs: Sequence[str | Result] = (), register: str | None = None) -> "
     ids = [run.run_id if isinstance(run, Result) else run for run in named]
     if None in ids:
         raise RatinglabError("compare takes tracked runs: use track in place of evaluate")
-    keys: dict[str, Any] = {"runs": ",".join(map(str, ids)) or None, "register": register}
+    keys |= {"runs": ",".join(map(str, ids)) or None, "register": register}
     return compare(CompareKeys(**keys))
 
 
@@ -83,5 +86,5 @@ def _checked(
         kind, values = type(model), model.model_dump(exclude_unset=True) | values
     else:
         kind = model_class(model) if isinstance(model, str) else model
-    keys, settings = parse_keys(values, RunKeys, kind)
+    keys, settings = parse_keys(values, kind.run_keys, kind)
     return settings, keys, None if isinstance(data, str | Path) else data

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -22,7 +23,7 @@ def test_runs_are_ranked_within_their_split_and_the_winner_is_registered(store, 
         ratinglab.compare()
     mean, mf = ratinglab.track("mean", small), ratinglab.track("mf", small, trials=2)
     other = ratinglab.track("biases", small, seed=2)
-    together, apart = ratinglab.compare().rankings
+    together, apart = ratinglab.compare().boards
     assert apart.table["run_id"].tolist() == [other.run_id]
     best, worst = together.table.to_dict("records")
     assert (best["run_id"], worst["run_id"]) == (mf.run_id, mean.run_id)
@@ -60,7 +61,10 @@ def test_one_failure_loses_no_other_model_and_labels_stay_text(store, small_file
     page = (folder / "report.html").read_text()
     assert "<script" not in page
     assert "&lt;script&gt;" in page
-    assert "http" not in page.replace("base64", "").split("data:")[0]
+    links = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert len(links) == 4
+    assert all(link.startswith("data:image/png;base64,") for link in links)
+    assert not re.search(r"https?:|url\(|@import", page)
     names = pd.read_csv(folder / "tables/comparison.csv")["name"]
     assert names.tolist() == ["biases effects=movie", f"'{label}"]
 

@@ -5,10 +5,10 @@ from sklearn.metrics import ndcg_score
 
 import ratinglab
 from ratinglab import Model, Predictor, RatinglabError
-from ratinglab.data.splits import Splitter, split
 from ratinglab.evaluation.breakdown import by_count, by_rating
-from ratinglab.evaluation.metrics import measure
-from ratinglab.evaluation.paired import paired_intervals, squares_by_group, user_groups
+from ratinglab.evaluation.metrics import MAE, NDCG, RECALL, RMSE
+from ratinglab.evaluation.paired import paired_intervals
+from ratinglab.evaluation.predictions import measure_predictions
 
 TABLE = pd.DataFrame(
     {
@@ -23,9 +23,9 @@ TABLE = pd.DataFrame(
 
 
 def test_metrics_by_hand():
-    expected = {"rmse": 3.5**0.5, "mse": 3.5, "mae": 1.5, "rows": 4, "unknown_share": 0.5}
+    expected = {"rmse": 3.5**0.5, "mse": 3.5, "mae": 1.5, "unknown_share": 0.5}
     expected |= {"known_rmse": 6.5**0.5, "coverage": 0.5, "interval_width": 1.75}
-    assert measure(TABLE) == pytest.approx(expected)
+    assert measure_predictions(TABLE) == pytest.approx(expected)
 
 
 def test_breakdowns_by_hand():
@@ -56,29 +56,32 @@ def test_a_missing_prediction_is_an_error(small):
 def test_the_gaps_interval_covers_the_truth_when_users_errors_go_together(monkeypatch):
     monkeypatch.setattr("ratinglab.evaluation.paired.RESAMPLES", 300)
     random, covered = np.random.default_rng(0), []
-    groups = user_groups(np.repeat(np.arange(200), 20))
+    rows = pd.DataFrame({"user": np.repeat(np.arange(200), 20), "rating": 0.0})
     for _ in range(150):
         shared = random.normal(size=4000)
         runs = [shared + np.repeat(random.normal(0, 0.7, 200), 20) for _ in range(2)]
-        squares = np.array([squares_by_group(groups, errors) for errors in runs])
-        gap = paired_intervals(groups, squares, best=0).iloc[1]
+        per_user = [RMSE.per_user(rows.assign(prediction=errors)) for errors in runs]
+        gap = paired_intervals(RMSE, per_user, best=0).iloc[1]
         covered.append(gap["gap_low"] <= 0 <= gap["gap_high"])
     assert 0.9 <= np.mean(covered) <= 0.99
 
 
-def test_ranking_metrics_match_scikit_learns(small):
-    result = ratinglab.evaluate("mf", small, trials=0, clip=False, ranking=True)
-    train = split(small, Splitter()).train
-    seen, items = train.to_frame(), train.items.text.to_pylist()
-    liked = result.predictions["test"].query("rating > @train.mean")
-    popularity = dict(zip(items, train.item_counts - np.arange(60) / 100, strict=True))
-    found = []
-    for user, rows in liked.groupby("user"):
-        unrated = sorted(set(items) - set(seen.query("user == @user")["item"]))
-        scores = result.model.predict(pd.DataFrame({"user": user, "item": unrated}))["prediction"]
-        relevant = np.isin(unrated, rows["item"])
-        popular = ndcg_score([relevant], [[popularity[item] for item in unrated]], k=10)
-        recall = relevant[scores.nlargest(10).index].sum() / len(rows)
-        found.append([ndcg_score([relevant], [scores], k=10), recall, popular])
-    names = "test_ndcg_at_10", "test_recall_at_10", "test_popular_ndcg_at_10"
-    assert [result.metrics[name] for name in names] == pytest.approx(np.mean(found, axis=0))
+def test_list_metrics_match_scikit_learns():
+    random = np.random.default_rng(0)
+    scores, relevant = random.random((30, 40)), random.random((30, 40)) < 0.2
+    relevant[:, 0] = True
+    hits = np.take_along_axis(relevant, np.argsort(-scores)[:, :7], axis=1)
+    user, rank = np.indices(hits.shape).reshape(2, -1)
+    table = pd.DataFrame(
+        {"user": user, "rank": rank + 1, "hit": hits.ravel(), "relevant": relevant.sum(1)[user]}
+    )
+    assert NDCG.score(table) == pytest.approx(ndcg_score(relevant, scores, k=7))
+    assert RECALL.score(table) == pytest.approx(np.mean(hits.sum(1) / relevant.sum(1)))
+    first = NDCG.per_user(table).loc[0]
+    assert first.tolist() == pytest.approx([ndcg_score(relevant[:1], scores[:1], k=7), 1])
+
+
+def test_the_values_per_user_add_up_to_the_metric():
+    rows = TABLE.assign(user=["a", "b", "a", "a"])
+    assert MAE.per_user(rows).to_dict("list") == {"total": [3, 3], "weight": [3, 1]}
+    assert paired_intervals(RMSE, [RMSE.per_user(rows)])["score"][0] == RMSE.score(rows)

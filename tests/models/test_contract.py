@@ -11,7 +11,6 @@ import ratinglab
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Pairs
 from ratinglab.data.splits import Splitter, split
-from ratinglab.evaluation.metrics import rmse
 from ratinglab.models import MODELS, model_class
 from ratinglab.recommender.storage import describe
 from ratinglab.settings.options import RunKeys
@@ -136,6 +135,6 @@ def test_a_tracked_run_reloads_to_its_logged_score(name, small, store):
     )
     served = mlflow.pyfunc.load_model(tracked.model_uri)
     again = served.predict(rows[["user", "item", "timestamp"]])["prediction"]
-    assert rmse(again - rows["rating"]) == pytest.approx(logged.data.metrics["test_rmse"], abs=1e-6)
+    assert ((again - rows["rating"]) ** 2).mean() ** 0.5 == pytest.approx(logged.data.metrics["test_rmse"], abs=1e-6)
     top = served.predict(pd.DataFrame({"user": [1, 2]}), params={"top_n": 3})
     pd.testing.assert_frame_equal(top, tracked.model.recommend([1, 2], 3))

@@ -1,23 +1,38 @@
 """The entry points that the command and `MLproject` share, and their keys."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ratinglab.models import MODELS, model_class
 
 if TYPE_CHECKING:
     from ratinglab.settings.keys import Keys
 
-# name: (module under commands, class under options, summary)
+
+class Tool(NamedTuple):
+    """An entry point that is no model. It is named in text, so that `--help` imports nothing."""
+
+    function: str  # module.function, under commands
+    keys: str  # a class in settings/options.py
+    summary: str
+
+
 TOOLS = {
-    "eda": ("eda", "SourceKeys", "Pictures and figures of a data set"),
-    "experiment": ("experiment", "ExperimentKeys", "Run and compare the models of a YAML file"),
-    "main": ("experiment", "ExperimentKeys", "The same as experiment"),
-    "compare": ("compare", "CompareKeys", "Rank finished runs, with intervals and a report"),
-    "predict": ("use", "PredictKeys", "Score a file of pairs with a logged model"),
-    "recommend": ("use", "RecommendKeys", "List the best unrated items"),
+    "eda": Tool("eda.eda", "SourceKeys", "Pictures and figures of a data set"),
+    "experiment": Tool(
+        "experiment.experiment", "ExperimentKeys", "Run and compare the models of a YAML file"
+    ),
+    "main": Tool("experiment.experiment", "ExperimentKeys", "The same as experiment"),
+    "compare": Tool(
+        "compare.compare", "CompareKeys", "Rank finished runs, with intervals and a report"
+    ),
+    "predict": Tool("use.predict", "PredictKeys", "Score a file of pairs with a logged model"),
+    "recommend": Tool(
+        "use.recommend", "RecommendKeys", "List the best items that are new to users"
+    ),
+    "similar": Tool("use.similar", "SimilarKeys", "List the items most like one item"),
 }
-SUMMARIES = {name: entry[2] for name, entry in (MODELS | TOOLS).items()}
+SUMMARIES = {name: entry.summary for name, entry in (MODELS | TOOLS).items()}
 
 
 def key_classes(name: str) -> list[type["Keys"]]:
@@ -25,8 +40,9 @@ def key_classes(name: str) -> list[type["Keys"]]:
     from ratinglab.settings import options
 
     if name in TOOLS:
-        return [getattr(options, TOOLS[name][1])]
-    return [model_class(name), options.RunKeys]
+        return [getattr(options, TOOLS[name].keys)]
+    model = model_class(name)
+    return [model, model.run_keys]
 
 
 def call(name: str, values: dict[str, Any]) -> str:
@@ -35,12 +51,14 @@ def call(name: str, values: dict[str, Any]) -> str:
 
     checked = parse_keys(values, *key_classes(name))
     if name in TOOLS:
-        module = import_module(f"ratinglab.commands.{TOOLS[name][0]}")
-        return str(getattr(module, "experiment" if name == "main" else name)(*checked))
+        module, function = TOOLS[name].function.split(".")
+        return str(getattr(import_module(f"ratinglab.commands.{module}"), function)(*checked))
     from ratinglab.commands.train import train
 
     result = train(*checked)
-    lines = [f"{name}: {result}"]
+    lines = [f"{name}: {result}", *result.describe_lists()]
     if result.chosen:
         lines.append("chosen: " + " ".join(f"{k}={v}" for k, v in result.chosen.items()))
-    return "\n".join(lines + ([f"model: {result.model_uri}"] if result.model_uri else []))
+    if result.model_uri:
+        lines.append(f"model: {result.model_uri}")
+    return "\n".join(lines)

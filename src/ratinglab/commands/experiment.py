@@ -52,8 +52,8 @@ def experiment(keys: ExperimentKeys) -> Comparison:
             failures = [failure for _, failure in outcomes if failure]
             entries = named_entries(client, [run_id for run_id, failure in outcomes if not failure])
             target = spec.target_for(prepared.metrics["data_rows"])
-            rankings = [replace(ranking, target=target) for ranking in rank(entries)]
-            comparison = log_report(parent, rankings, failures)
+            boards = [replace(board, target=target) for board in rank(entries, spec.metric)]
+            comparison = log_report(parent, boards, failures)
             say("runs table: %s", runs_link(parent.experiment_id))
             if failures:
                 raise ExperimentError(failures, comparison)

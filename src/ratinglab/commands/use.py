@@ -1,21 +1,24 @@
-"""`predict` and `recommend`: putting a logged model to work on files."""
+"""`predict`, `recommend` and `similar`: putting a logged model to work on files."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
+from ratinglab.data.ids import Ids
 from ratinglab.errors import RatinglabError
 from ratinglab.io.output import check_output, write_table
 from ratinglab.io.sources import read_own_ratings, read_pairs
 from ratinglab.progress import bar, say, timed
 from ratinglab.settings.keys import Keys
-from ratinglab.settings.options import PredictKeys, RecommendKeys
+from ratinglab.settings.options import PredictKeys, RecommendKeys, SimilarKeys
 from ratinglab.tracking import open_model
 from ratinglab.tracking.runs import start_run
 from ratinglab.tracking.store import open_store
 
 _LOGGED_BYTES = 50e6  # a larger output is not copied into the store
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")  # a missing file, and no id
 
 
 def predict(keys: PredictKeys) -> str:
@@ -26,7 +29,7 @@ def predict(keys: PredictKeys) -> str:
     def scored() -> Iterator[pd.DataFrame]:
         nonlocal unknown
         for pairs in read_pairs(keys.pairs, **keys.reading()):
-            predicted = model.predict(pairs)
+            predicted = model.predict(pairs, explain=keys.explain)
             unknown += int((~predicted["known_user"] | ~predicted["known_item"]).sum())
             yield pd.concat([pairs.astype({"user": "str", "item": "str"}), predicted], axis=1)
 
@@ -35,30 +38,76 @@ def predict(keys: PredictKeys) -> str:
 
 
 def recommend(keys: RecommendKeys) -> str:
-    """List the best unrated items for a user, a newcomer or everyone."""
+    """List the best new items for some users, for those in a file of ratings, or for everyone."""
     everyone = keys.user is None and keys.ratings is None
     name = keys.output or ("recommendations.csv" if everyone else None)
-    output = _output(name, keys.ratings) if name else None
-    own = read_own_ratings(keys.ratings, **keys.reading()) if keys.ratings else None
+    output = _output(name, keys.ratings, keys.only, keys.exclude) if name else None
     model = open_model(keys.model)
+    lists = model.recommendations(
+        _ids(keys.user, model.everyone),
+        keys.n,
+        ratings=read_own_ratings(keys.ratings, **keys.reading()) if keys.ratings else None,
+        min_ratings=keys.min_ratings,
+        only=_ids_or_file(keys.only, model.scorer.items),
+        exclude=_ids_or_file(keys.exclude, model.scorer.items),
+        where=keys.where,
+        explain=keys.explain,
+    )
     if everyone:
-        lists = model.recommendations(None, keys.n, keys.min_ratings)
         return _record("recommend", model.name, keys, lists, output)
-    table = model.recommend(keys.user, keys.n, ratings=own, min_ratings=keys.min_ratings)
-    if keys.user is not None and not table["known_user"].all():
-        say("the model does not know user %s: this list is for anyone", keys.user)
+    table = pd.concat(lists, ignore_index=True)
+    if len(strangers := table["user"][~table["known_user"]].unique()) and keys.ratings is None:
+        say("the model does not know user %s: such a list is for anyone", ", ".join(strangers))
     written = _record("recommend", model.name, keys, [table], output)
-    shown = ["rank", "item", *(["title"] if (table["title"] != "").any() else []), "prediction"]
-    text = table[shown].to_string(index=False, float_format="{:.2f}".format)
-    return "\n".join([text if len(table) else "no unrated item is left", written]).strip()
+    hidden = ["item_ratings", "known_user"] + (["user"] if table["user"].nunique() == 1 else [])
+    return _show(table.drop(columns=hidden), written)
 
 
-def _output(name: str, source: str | None) -> Path:
+def similar(keys: SimilarKeys) -> str:
+    """List the items most like one item."""
+    output = _output(keys.output) if keys.output else None
+    model = open_model(keys.model)
+    table = model.similar_items(keys.item, keys.n, min_ratings=keys.min_ratings)
+    written = _record("similar", model.name, keys, [table], output)
+    return _show(table.drop(columns="item_ratings"), written)
+
+
+def _ids(text: str | None, known: Ids) -> list[str] | None:
+    """Ids with commas between them, unless the whole text is an id."""
+    if text is None:
+        return None
+    if known.find(Ids.encode([text])[0]).max(initial=-1) >= 0:
+        return [text]
+    return [part for part in text.split(",") if part.strip()]
+
+
+def _ids_or_file(text: str | None, known: Ids) -> Path | list[str] | None:
+    """The file of ids that the text names, or else the ids in the text."""
+    if text is None:
+        return None
+    path = Path(text).expanduser()
+    with suppress(OSError):  # many ids are too long for a file's name
+        if path.is_file() or path.suffix.lower() in _TABLE_SUFFIXES:
+            return path
+    return _ids(text, known)
+
+
+def _show(table: pd.DataFrame, written: str) -> str:
+    """The table as text, and where it was written."""
+    if not (table["title"] != "").any():
+        table = table.drop(columns="title")
+    formats = {"score": "{:.4g}".format, "prediction": "{:.2f}".format}
+    text = table.to_string(index=False, formatters=formats, float_format="{:.3f}".format)
+    return "\n".join([text if len(table) else "no item is left to list", written]).strip()
+
+
+def _output(name: str, *inputs: str | None) -> Path:
     output = Path(name).expanduser().absolute()
     check_output(output)
-    read = Path(source or "").expanduser()
-    if output.exists() and read.exists() and output.samefile(read):
-        raise RatinglabError(f"output={name} would overwrite the input")
+    for source in filter(None, inputs):
+        with suppress(OSError):  # one of the two is no file
+            if output.samefile(Path(source).expanduser()):
+                raise RatinglabError(f"output={name} would overwrite the input")
     return output
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ratinglab.arrays import Array, chunks, sum_by
+from ratinglab.data.levels import Levels
 from ratinglab.data.months import Months
 from ratinglab.data.ratings import Ratings
 from ratinglab.linalg.spectrum import spectrum, spectrum_bytes
@@ -13,8 +14,6 @@ from ratinglab.memory import free_memory
 
 ERAS = ("1970s or earlier", "1980s", "1990s", "2000s", "2010s or later")
 _SINGULAR_VALUES = 100
-_MAX_LEVELS = 21  # a finer scale is cut into `_BINS` bins
-_BINS = 10
 _MAX_GENRES = 40
 
 
@@ -81,15 +80,12 @@ def _sizes(ratings: Ratings) -> dict[str, float]:
 
 def _levels(ratings: Ratings) -> tuple[Array, Array]:
     """The ratings' values, or the middles of their bins, and an items x levels table of counts."""
-    levels = np.unique(ratings.rating).astype(np.float64)
-    if len(levels) > _MAX_LEVELS:
-        levels = np.linspace(*ratings.scale, 2 * _BINS + 1)[1::2]
-    edges = (levels[1:] + levels[:-1]) / 2
+    levels = Levels.of([ratings.rating])
     counts = np.zeros(len(ratings.items) * len(levels), np.int64)
     for rows in chunks(len(ratings)):
-        level = np.searchsorted(edges, ratings.rating[rows], side="right")
+        level = levels.codes(ratings.rating[rows])
         counts += sum_by(ratings.item[rows] * np.int64(len(levels)) + level, len(counts))
-    return levels.astype(np.float32), counts.reshape(-1, len(levels))
+    return levels.values.astype(np.float32), counts.reshape(-1, len(levels))
 
 
 def _activity(kind: str, counts: Array) -> pd.DataFrame:

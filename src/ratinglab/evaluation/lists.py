@@ -1,42 +1,118 @@
-"""Top-10 quality over all unrated items, beside a list of the most popular ones."""
+"""A hold-out's top-N lists, made as `recommend` makes them, and their scores."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ratinglab.arrays import Array, chunks
-from ratinglab.data.ratings import Ratings
-from ratinglab.data.splits import Holdout
-from ratinglab.evaluation.metrics import scorer_for
-from ratinglab.recommender.scorer import Scorer
-from ratinglab.recommender.top_n import by_popularity, items_by_user, top_n
+from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.data.splits import Split
+from ratinglab.evaluation.metrics import metrics_of
+from ratinglab.recommender.fitted import Fitted
+from ratinglab.recommender.history import History, pair_keys, under
 from ratinglab.scoring.terms import Terms
 
-N = 10
-_GAINS = 1 / np.log2(np.arange(2, N + 2))
+# The work that one hold-out's lists may take, in the units of `Predictor.list_cost`: about a
+# fifth of a second where lists are a by-product, and ten times that where they are the purpose.
+_RATING_BUDGET, _RANKING_BUDGET = 2e8, 2e9
+_FEWEST_USERS, _MOST_USERS = 500, 30_000
+_BATCH_USERS = 4_000
 
 
-def ranking_metrics(scorer: Scorer, held: Holdout, train: Ratings) -> dict[str, float]:
-    """Means over the users with a relevant item: one that they rate above the training mean."""
-    liked = held.ratings.take(held.ratings.rating > train.mean).compact()
-    if not len(liked):
-        return {}
-    shown = train if held.revealed is None else scorer.recode(held.revealed)
-    scorer, rated, width = scorer_for(scorer, held), items_by_user(shown), len(train.items) + 1
-    users = scorer.users.find(liked.users)
-    raters = shown.users.find(liked.users)
-    item = train.items.find(liked.items)[liked.item]
-    relevant = (liked.user.astype(np.int64) * width + item)[item >= 0]
+@dataclass(frozen=True, eq=False)
+class ListTask:
+    """What lists are asked to find, and what they may know."""
 
-    metrics, candidates = {}, by_popularity(train.item_counts)
-    # A constant prediction leaves the candidates in their order, the most popular first.
-    for prefix, predictor in (("", scorer.predictor), ("popular_", Terms(0.0))):
-        best: Array = np.concatenate(
-            [
-                top_n(predictor, users[part], rated.take(raters[part]), candidates, N)[0]
-                for part in chunks(len(users), 4096)
-            ]
-        )
-        hits = np.isin(np.arange(len(users))[:, None] * width + best, relevant)
-        ideal = np.cumsum(_GAINS)[np.minimum(liked.user_counts, N) - 1]
-        metrics[f"{prefix}ndcg_at_{N}"] = float(np.mean(hits @ _GAINS / ideal))
-        metrics[f"{prefix}recall_at_{N}"] = float(np.mean(hits.sum(axis=1) / liked.user_counts))
-    return metrics
+    relevant: Ratings  # compact: every user has a row
+    given: Ratings | None = None  # rows that join the users' histories
+    excluded: tuple[History, ...] = ()  # further rows that stay out of the lists
+
+    @classmethod
+    def of(cls, split: Split, part: str) -> "ListTask":
+        """The task of one hold-out. `test` was cut last, so it has happened for `validation`."""
+        held = split.holdouts[part]
+        task = cls(relevant_rows(held.ratings, split.train.mean), held.revealed)
+        if part != "validation" or "test" not in split.holdouts:
+            return task
+        test = split.holdouts["test"]
+        if split.splitter.kind == "latest":
+            return replace(task, given=test.ratings)
+        return replace(task, excluded=tuple(map(History.of, test.rows())))
+
+    def sample(self, most_users: int, seed: int) -> "ListTask":
+        """The task for at most so many users. A smaller sample lies within a larger one."""
+        users = len(self.relevant.users)
+        if users <= most_users:
+            return self
+        drawn = np.random.default_rng(seed).permutation(users) < most_users
+        return replace(self, relevant=self.relevant.take(drawn[self.relevant.user]).compact())
+
+
+def relevant_rows(held: Ratings, mean: float) -> Ratings:
+    """Every click, or the ratings above the training mean."""
+    return (held if held.clicks else held.take(held.rating > mean)).compact()
+
+
+def affordable_users(model: Fitted) -> int:
+    """For how many users this model makes lists in a moment."""
+    budget = _RANKING_BUDGET if model.ranks else _RATING_BUDGET
+    cost = model.scorer.predictor.list_cost(len(model.item_counts))
+    return int(np.clip(budget // cost, _FEWEST_USERS, _MOST_USERS))
+
+
+def list_table(model: Fitted, task: ListTask, length: int) -> pd.DataFrame:
+    """A row for each user and rank: the `item`, whether it is a `hit`, and how many are `relevant`.
+
+    A list that has run out of items has no `item`.
+    """
+    return _table(model, task, *_lists(model, task, length))
+
+
+def measure_lists(
+    table: pd.DataFrame, model: Fitted, task: ListTask, length: int
+) -> dict[str, float]:
+    """The scores of these lists, beside those of the most popular items."""
+    # Equal scores leave the candidates in their order, the most popular first.
+    popular = replace(model, scorer=replace(model.scorer, predictor=Terms(0.0)))
+    baseline = list_table(popular, task, length)
+    scores = {"list_users": float(len(task.relevant.users))}
+    for metric in metrics_of("lists", length):
+        scores[metric.name] = metric.score(table)
+        scores[f"popular_{metric.name}"] = metric.score(baseline)
+    scores[f"catalogue_share_at_{length}"] = table["item"].nunique() / len(model.item_counts)
+    return scores
+
+
+def _lists(model: Fitted, task: ListTask, length: int) -> tuple[Array, Array]:
+    users, maker = task.relevant.users, model.list_maker
+    given, excluded = task.given, (*maker.excluded, *task.excluded)
+    if given is not None and not model.scorer.predictor.can_fold_in:
+        excluded = (*excluded, History.of(given))
+        given = None
+    maker = replace(maker, held_out=None, excluded=excluded)
+    candidates = model.item_filter.select()
+    items, scores = np.full((len(users), length), -1), np.full((len(users), length), np.nan)
+    for rows in chunks(len(users), _BATCH_USERS):
+        some = users.take(np.arange(rows.start, rows.stop))
+        found = maker.lists(some, length, candidates, given)
+        width = found.items.shape[1]
+        items[rows, :width], scores[rows, :width] = found.items, found.scores
+    return items, scores
+
+
+def _table(model: Fitted, task: ListTask, items: Array, scores: Array) -> pd.DataFrame:
+    users, known = task.relevant.users, model.scorer.items
+    user, rank = np.indices(items.shape).reshape(2, -1)
+    item, listed = items.ravel(), items.ravel() >= 0
+    findable = pair_keys(under(task.relevant, users, known), len(known))
+    return pd.DataFrame(
+        {
+            "user": users.decode(user).to_pandas(),
+            "rank": rank + 1,
+            "item": known.decode(item.clip(0)).to_pandas().where(listed),
+            "score": np.where(listed, scores.ravel(), np.nan),
+            "hit": listed & np.isin(pair_keys(Pairs(user, item), len(known)), findable),
+            "relevant": task.relevant.user_counts[user],
+        }
+    )

@@ -1,38 +1,37 @@
-"""Intervals for RMSEs and for their differences, from resampling users."""
+"""Intervals for scores and for their differences, from resampling users."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from ratinglab.arrays import Array, sum_by
+from ratinglab.evaluation.metrics import Metric
 
 RESAMPLES = 2000
 _MOST_GROUPS = 5000  # more users than this are resampled in random groups, which is as valid
+_ENDS = 0.025, 0.975
 
 
-def user_groups(user: Array) -> Array:
-    """Each row's unit of resampling, from its user's code."""
-    distinct, position = np.unique(user, return_inverse=True)
-    return (np.random.default_rng(0).permutation(len(distinct)) % _MOST_GROUPS)[position]
+def paired_intervals(
+    metric: Metric, runs: Sequence[pd.DataFrame], best: int | None = None
+) -> pd.DataFrame:
+    """Each run's `score`, and its `gap` to run `best` (by default the best), with 95% intervals.
 
-
-def squares_by_group(groups: Array, errors: Array) -> Array:
-    """One run's sum of squared errors per group: all that `paired_intervals` needs of it."""
-    return sum_by(groups, int(groups.max()) + 1, np.square(errors))
-
-
-def paired_intervals(groups: Array, squares: Array, best: int) -> pd.DataFrame:
-    """Per run (a row of `squares`): the RMSE and its gap to run `best`, with 95% intervals.
-
-    One user's errors go together, and all runs are scored on the same resamples.
+    `runs` are `Metric.per_user` tables of the same users. One user's rows go together, and all
+    runs are scored on the same resamples.
     """
-    rows = np.bincount(groups)
+    group = np.random.default_rng(0).permutation(len(runs[0])) % _MOST_GROUPS
+    totals = np.array([np.bincount(group, run["total"]) for run in runs])
+    weights = np.bincount(group, runs[0]["weight"])
     random = np.random.default_rng(0)
-    resampled = np.empty((RESAMPLES, len(squares)))
+    resampled = np.empty((RESAMPLES, len(runs)))
     for draw in resampled:
-        weights = np.bincount(random.integers(len(rows), size=len(rows)), minlength=len(rows))
-        draw[:] = np.sqrt(squares @ weights / (rows @ weights))
-    rmse = np.sqrt(squares.sum(axis=1) / rows.sum())
-    low, high = np.quantile(resampled, [0.025, 0.975], axis=0)
-    gap_low, gap_high = np.quantile(resampled - resampled[:, [best]], [0.025, 0.975], axis=0)
-    columns = {"rmse": rmse, "low": low, "high": high, "gap": rmse - rmse[best]}
+        drawn = np.bincount(random.integers(len(weights), size=len(weights)), None, len(weights))
+        draw[:] = metric.finish(totals @ drawn / (weights @ drawn))
+    score = metric.finish(totals.sum(axis=1) / weights.sum())
+    if best is None:
+        best = int(np.argmin(metric.loss(score)))
+    low, high = np.quantile(resampled, _ENDS, axis=0)
+    gap_low, gap_high = np.quantile(resampled - resampled[:, [best]], _ENDS, axis=0)
+    columns = {"score": score, "low": low, "high": high, "gap": score - score[best]}
     return pd.DataFrame(columns | {"gap_low": gap_low, "gap_high": gap_high})

@@ -11,6 +11,7 @@ from ratinglab.data.ratings import Ratings
 from ratinglab.data.splits import Splitter
 from ratinglab.scoring.base import Predictor
 from ratinglab.settings.keys import Keys, Space, key
+from ratinglab.settings.options import RankingRunKeys, RunKeys
 
 MAX_TRIALS = 10_000
 
@@ -51,6 +52,7 @@ class Model(Keys):
 
     name: ClassVar[str]
     ranks: ClassVar[bool] = False
+    run_keys: ClassVar[type[RunKeys]] = RunKeys
 
     seed: int = key(1, "Seed of the split, the search and the fit", ge=0, lt=2**32)
     clip: bool = key(True, "Clip predictions to the range of the training ratings")
@@ -69,6 +71,10 @@ class Model(Keys):
     def check(self, ratings: Ratings) -> None:
         """Quickly raise `RatinglabError` if these ratings lack something or are too large."""
 
+    def for_split(self, splitter: Splitter) -> Self:
+        """These settings for a run with this split. Only a fit that cuts `train` itself cares."""
+        return self
+
     def search_space(self) -> dict[str, Space]:
         """The keys that a search may vary: the searchable ones that the user did not set."""
         return {k: v for k, v in self.spaces().items() if k not in self.model_fields_set}
@@ -78,8 +84,5 @@ class RankingModel(Model):
     """A model of what users will choose. It takes ratings or clicks, and its predictor `ranks`."""
 
     ranks = True
+    run_keys = RankingRunKeys
     clip: ClassVar[bool] = False  # type: ignore[misc]  # no key: a score has no range
-
-    def for_split(self, splitter: Splitter) -> Self:
-        """These settings for a run with this split. Only a fit that cuts `train` itself cares."""
-        return self

@@ -1,6 +1,6 @@
 """A fitted model as users hold it: ids and frames in, frames out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,20 +11,21 @@ import pandas as pd
 import pyarrow as pa
 
 from ratinglab.arrays import Array, chunks
-from ratinglab.data.catalogue import Catalogue
+from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
-from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.errors import RatinglabError
 from ratinglab.recommender import storage
-from ratinglab.recommender.inputs import column, encode, read_query
+from ratinglab.recommender.candidates import Candidates, ItemFilter, Where
+from ratinglab.recommender.history import History
+from ratinglab.recommender.inputs import encode, read_query
+from ratinglab.recommender.lists import ListMaker, Lists
 from ratinglab.recommender.newcomer import newcomer_ratings
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.recommender.titles import Finder
-from ratinglab.recommender.top_n import by_popularity, items_by_user, top_n_in_tiers, usual_minimum
-from ratinglab.scoring.base import Predictor
 
 _LIST_ROWS = 200_000  # rows of recommendations made at once
+_LIST_USERS = 4_000  # and users, whose histories are in memory together
 
 
 @stored("fitted")
@@ -35,138 +36,210 @@ class Fitted:
     name: str
     settings: dict[str, str]
     scorer: Scorer
-    rated: SparseRows
+    trained: History  # the rows that it was fitted on
     item_counts: Array
     scale: tuple[float, float]
+    held_out: History | None = None  # the data's other rows, attached after scoring
+    unrated: History | None = None  # the data's pairs without a rating
 
     @classmethod
     def of(cls, name: str, settings: dict[str, str], scorer: Scorer, train: Ratings) -> "Fitted":
         """The model of a scorer that was fitted on `train`."""
-        return cls(name, settings, scorer, items_by_user(train), train.item_counts, train.scale)
+        unrated = None if train.unrated is None else History.of(train.unrated)
+        trained = History.of(train)
+        return cls(name, settings, scorer, trained, train.item_counts, train.scale, None, unrated)
 
     def __repr__(self) -> str:
         return f"<{self.name}: {len(self.scorer.users):,} users, {len(self.scorer.items):,} items>"
+
+    @property
+    def ranks(self) -> bool:
+        """Whether it gives a `score` that only puts items in order, in place of a `prediction`."""
+        return self.scorer.predictor.ranks
+
+    @property
+    def uses_time(self) -> bool:
+        """Whether a pair's `timestamp` can change its prediction."""
+        return bool(getattr(self.scorer.predictor, "time_terms", ()))
+
+    @property
+    def user_factors(self) -> pd.DataFrame:
+        """A row of factors for each user id."""
+        return self._factors("user", self.scorer.users)
+
+    @property
+    def item_factors(self) -> pd.DataFrame:
+        """A row of factors for each item id."""
+        return self._factors("item", self.scorer.items)
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a new folder, which `ratinglab.load` opens."""
         storage.save(self, Path(folder).expanduser())
 
-    def predict(self, pairs: pd.DataFrame) -> pd.DataFrame:
+    def predict(self, pairs: pd.DataFrame, *, explain: bool = False) -> pd.DataFrame:
         """Score the columns `user`, `item` and, optionally, `timestamp`, `genres` and `year`.
 
-        Returns `prediction`, `known_user` and `known_item`; `bayes_mf` adds `lower` and `upper`.
+        Returns `prediction` or `score`, `known_user` and `known_item`; `bayes_mf` adds `lower` and
+        `upper`. With `explain`, the columns `term_*` add up to the prediction.
         """
         coded, users, items, facts = read_query(pairs, self.scorer)
-        columns = self.scorer.score(coded, users, items, facts=facts, loosely=True)
+        columns = self.scorer.score(coded, users, items, facts=facts, loosely=True, explain=explain)
         return pd.DataFrame(columns, pairs.index, copy=False)
 
-    def recommend(
+    def recommend(self, user: Any = None, n: int = 10, **keys: Any) -> pd.DataFrame:
+        """The `n` best items that a user has not had: for one user, a list of them, or everyone.
+
+        The keys are those of `recommendations`.
+        """
+        return pd.concat(self.recommendations(user, n, **keys), ignore_index=True)
+
+    def recommendations(
         self,
         user: Any = None,
         n: int = 10,
         *,
-        ratings: Mapping[Any, float] | pd.DataFrame | None = None,
+        ratings: Any = None,
         min_ratings: int = 0,
-    ) -> pd.DataFrame:
-        """The `n` best unrated items for a user, a list of users or, by default, everyone.
-
-        `ratings` serves a newcomer instead: {id or title: rating}, or the columns `item` and
-        `rating`. By default, rarely rated items only fill a list that would be short; with
-        `min_ratings`, exactly the items with that many ratings are ranked.
-        """
-        if ratings is None:
-            return pd.concat(self.recommendations(user, n, min_ratings), ignore_index=True)
-        if user is not None:
-            raise RatinglabError("give either user or ratings, not both")
-        if isinstance(ratings, pd.DataFrame):
-            ratings = dict(zip(column(ratings, "item"), column(ratings, "rating"), strict=True))
-        own = newcomer_ratings(dict(ratings.items()), self._finder, self.scale)
-        folded = self.scorer.predictor.fold_in(own)
-        code = np.array([0 if folded else -1], np.int32)
-        predictor, seen = folded or self.scorer.predictor, items_by_user(own)
-        return self._lists(predictor, code, own.users.text, seen, n, min_ratings)
-
-    def recommendations(
-        self, user: Any = None, n: int = 10, min_ratings: int = 0
+        only: Any = None,
+        exclude: Any = None,
+        where: Where | None = None,
+        explain: bool = False,
     ) -> Iterator[pd.DataFrame]:
-        """What `recommend` returns, in batches of bounded size."""
-        users, asked = self.scorer.users, np.arange(len(self.scorer.users))
-        if user is not None:
-            users, asked = encode({"user": user if pd.api.types.is_list_like(user) else [user]})
-        known = self.scorer.users.find(users, loosely=True)
-        for part in chunks(len(asked), _LIST_ROWS // max(n, 50) + 1) or [slice(0)]:
-            codes, names = known[asked[part]], users.decode(asked[part])
-            seen = self.rated.take(codes)
-            yield self._lists(self.scorer.predictor, codes, names, seen, n, min_ratings)
+        """What `recommend` returns, in batches of bounded size.
+
+        ratings: {id or title: rating} of a newcomer or of the one `user`; or rows of `user`,
+            `item` and `rating`, which join those users' histories for this call.
+        min_ratings: rank exactly the items with this many ratings. By default, a rating model's
+            rarely rated items only fill a list that would be short.
+        only, exclude: item ids, or a file of them.
+        where: facts that an item must have, such as {"genres": "Horror", "year": "1990:1999"}.
+        explain: add `because`, the user's own items that raise each score most.
+        """
+        _check_length(n)
+        candidates = self.item_filter.select(
+            min_ratings, _item_ids("only", only), _item_ids("exclude", exclude), where
+        )
+        names, given = self._asked(user, ratings)
+        for part in chunks(len(names), min(_LIST_ROWS // n + 1, _LIST_USERS)) or [slice(0)]:
+            users, position = self._spelt_as_known(names[part])
+            lists = self.list_maker.lists(users, n, candidates, given)
+            table = self._table(lists, position, names[part], candidates)
+            if explain:
+                because = self._because(users, lists, candidates, given)
+                table["because"] = pd.array(because[position][lists.items[position] >= 0], "str")
+            yield table
 
     def similar_items(self, item: Any, n: int = 10, *, min_ratings: int = 0) -> pd.DataFrame:
         """The items most like this one (an id or a title), with their `similarity`."""
+        _check_length(n)
         (code,) = self._finder.find([item])
         if code < 0:
             raise RatinglabError(f"no single rated item matches {self._finder.why_not(item)}")
         similarity = self.scorer.predictor.similarity(int(code))
         if similarity is None:
-            raise RatinglabError(f"{self.name} has no notion of similar items: try mf or knn_item")
-        others = np.concatenate(
-            [
-                tier[np.argsort(-similarity[tier], kind="stable")]
-                for tier in self._tiers(min_ratings)
-            ]
-        )
-        others = others[others != code][: _checked(n)]
-        return pd.DataFrame({**self._describe(others), "similarity": similarity[others]})
-
-    def _lists(
-        self,
-        predictor: Predictor,
-        users: Array,
-        names: pa.Array,
-        seen: SparseRows,
-        n: int,
-        min_ratings: int,
-    ) -> pd.DataFrame:
-        n = min(_checked(n), len(self.item_counts))
-        best, scores = top_n_in_tiers(predictor, users, seen, self._tiers(min_ratings), n)
-        row, rank = np.nonzero(best >= 0)
-        return pd.DataFrame(
-            {
-                "user": pd.array(names.take(row), "str"),
-                "rank": rank + 1,
-                **self._describe(best[row, rank]),
-                "prediction": self.scorer.clip(scores[row, rank]),
-                "known_user": users[row] >= 0,
-            },
-            copy=False,
-        )
-
-    def _tiers(self, min_ratings: int) -> list[Array]:
-        """The items to rank, and then those that may fill a short list."""
-        ranked, usual = self._popular
-        enough = self.item_counts[ranked] >= (min_ratings or usual)
-        return [ranked[enough]] if min_ratings else [ranked[enough], ranked[~enough]]
+            raise RatinglabError(f"{self.name} has no notion of similar items: try ease or mf")
+        candidates = self.item_filter.select(min_ratings)
+        tiers = [tier[np.argsort(-similarity[tier], kind="stable")] for tier in candidates.tiers]
+        others = np.concatenate(tiers)
+        others = others[others != code][:n]
+        columns = self._describe(others, candidates)
+        return pd.DataFrame({**columns, "similarity": similarity[others]})
 
     @cached_property
-    def _popular(self) -> tuple[Array, int]:
-        usual = usual_minimum(self.item_counts, len(self.rated.counts))
-        return by_popularity(self.item_counts), usual
+    def item_filter(self) -> ItemFilter:
+        """Picks the items that a list may hold."""
+        return ItemFilter(self.scorer, self.item_counts)
 
-    def _describe(self, items: Array) -> dict[str, Any]:
+    @cached_property
+    def list_maker(self) -> ListMaker:
+        """Makes lists as codes."""
+        excluded = () if self.unrated is None else (self.unrated,)
+        return ListMaker(self.scorer, self.trained, self.held_out, excluded)
+
+    @cached_property
+    def everyone(self) -> Ids:
+        """All users in the data, whether or not the fit saw them."""
+        users = self.scorer.users
+        for history in (self.held_out, self.unrated):
+            if history is not None:
+                users = users.extended(history.users)
+        return users
+
+    def _asked(self, user: Any, ratings: Any) -> tuple[pa.Array, Ratings | None]:
+        """The users to list for, as they were named, and the rows that come with them."""
+        names = None
+        if user is not None:
+            users, codes = encode({"user": user if pd.api.types.is_list_like(user) else [user]})
+            names = users.decode(codes)
+        if ratings is None:
+            return self.everyone.text if names is None else names, None
+        if isinstance(ratings, pd.DataFrame):
+            ratings = zip(ratings["item"], ratings["rating"], strict=True)
+        given = newcomer_ratings(dict(ratings), self._finder, self.scale)
+        return given.users.text, given
+
+    def _spelt_as_known(self, names: pa.Array) -> tuple[Ids, Array]:
+        """These users under the data's own spelling of their ids, and each name's code."""
+        users, codes = Ids.encode(names.to_pandas())
+        known = self.everyone.find(users, loosely=True)
+        spelling = self.everyone.decode(known.clip(0)).to_pandas()
+        users, respelt = Ids.encode(spelling.where(known >= 0, users.text.to_pandas()))
+        return users, respelt[codes]
+
+    def _table(
+        self, lists: Lists, position: Array, names: pa.Array, candidates: Candidates
+    ) -> pd.DataFrame:
+        row, rank = np.nonzero(lists.items[position] >= 0)
+        columns = {
+            "user": pd.array(names.take(row), "str"),
+            "rank": rank + 1,
+            **self._describe(lists.items[position[row], rank], candidates),
+            self.scorer.column: self.scorer.clip(lists.scores[position[row], rank]),
+            "known_user": lists.personal[position[row]],
+        }
+        return pd.DataFrame(columns, copy=False)
+
+    def _because(
+        self, users: Ids, lists: Lists, candidates: Candidates, given: Ratings | None
+    ) -> Array:
+        because = np.full(lists.items.shape, "", object)
+        for code, items in enumerate(lists.items):
+            user = users.take(np.array([code]))
+            reasons = self.list_maker.reasons(user, items[items >= 0], candidates, given)
+            because[code, : len(reasons)] = ["; ".join(self.item_names[own]) for own in reasons]
+        return because
+
+    def _describe(self, items: Array, candidates: Candidates) -> dict[str, Any]:
+        titles, counts = self._titles, self.item_counts
+        if candidates.unrated is not None:
+            titles = pa.concat_arrays([titles, pa.array(candidates.unrated.title, titles.type)])
+            counts = np.pad(counts, (0, len(candidates.unrated.ids)))
         return {
-            "item": pd.array(self.scorer.items.decode(items), "str"),
-            "title": pd.array(self._titles[items], "str"),
-            "item_ratings": self.item_counts[items],
+            "item": pd.array(candidates.items.decode(items), "str"),
+            "title": pd.array(titles.take(items), "str"),
+            "item_ratings": counts[items],
         }
 
+    def _factors(self, side: str, ids: Ids) -> pd.DataFrame:
+        factors = getattr(self.scorer.predictor, f"{side}_factors", None)
+        if factors is None:
+            raise RatinglabError(f"{self.name} has no factors: try mf or als")
+        names = [f"factor_{n + 1}" for n in range(factors.shape[1])]
+        return pd.DataFrame(factors, pd.Index(ids.text.to_pandas(), name=side), names, copy=True)
+
     @cached_property
-    def _titles(self) -> Array:
-        items = self.scorer.items
-        return (self.scorer.catalogue or Catalogue.blank(items)).of(items).title
+    def _titles(self) -> pa.Array:
+        return pa.array(self.item_filter.facts.title, pa.large_string())
+
+    @cached_property
+    def item_names(self) -> Array:
+        """Each item's title, or else its id: some data sets use the titles as ids."""
+        titles = self.item_filter.facts.title
+        return np.where(titles != "", titles, self.scorer.items.text.to_numpy(zero_copy_only=False))
 
     @cached_property
     def _finder(self) -> Finder:
-        # Some data sets use the titles as ids.
-        ids = self.scorer.items.text.to_pylist()
-        return Finder(self.scorer.items, [t or i for t, i in zip(self._titles, ids, strict=True)])
+        return Finder(self.scorer.items, self.item_names.tolist())
 
 
 def load(folder: Path) -> Fitted:
@@ -177,7 +250,12 @@ def load(folder: Path) -> Fitted:
     return storage.load(logged if logged.is_dir() else folder, Fitted)
 
 
-def _checked(n: int) -> int:
+def _item_ids(key: str, given: Any) -> Ids | None:
+    if given is None:
+        return None
+    return encode({key: list(given) if pd.api.types.is_list_like(given) else [given]}, key)[0]
+
+
+def _check_length(n: int) -> None:
     if n < 1:
         raise RatinglabError(f"n={n}: should be at least 1")
-    return n

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ratinglab.data.sparse_rows import SparseRows
+from ratinglab.recommender.history import History
 
 # class: (tag, {old field: new field})
 _FORMS: dict[str, tuple[str, dict[str, str]]] = {
@@ -37,4 +38,7 @@ def migrate(path: str, fields: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     if name == "Rated":
         rows = SparseRows.from_counts(fields["counts"], fields["items"])
         fields = {"indptr": rows.indptr, "indices": rows.indices}
+    elif name == "Fitted":
+        scorer = fields["scorer"]
+        fields["trained"] = History(scorer.users, scorer.items, fields.pop("rated"))
     return tag, {renamed.get(field, field): value for field, value in fields.items()}

@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratinglab.arrays import Array, chunks
+from ratinglab.data.attributes import Attributes
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.stored import stored
 from ratinglab.errors import RatinglabError
+from ratinglab.recommender.history import under
 from ratinglab.scoring.base import Predictor
+
+_BATCH = 1 << 22  # pairs scored at once
 
 
 @stored("scorer")
@@ -23,12 +27,20 @@ class Scorer:
     items: Ids
     catalogue: Catalogue | None
     bounds: tuple[float, float] | None  # predictions are clipped to these
+    user_attributes: Attributes | None = None
 
     @classmethod
     def of(cls, predictor: Predictor, train: Ratings, clip: bool) -> "Scorer":
         """The scorer of a predictor that was fitted on `train`."""
         bounds = train.scale if clip else None
-        return cls(predictor, train.users, train.items, train.catalogue, bounds)
+        return cls(
+            predictor, train.users, train.items, train.catalogue, bounds, train.user_attributes
+        )
+
+    @property
+    def column(self) -> str:
+        """What the predictor's output is called."""
+        return "score" if self.predictor.ranks else "prediction"
 
     def score(
         self,
@@ -38,47 +50,83 @@ class Scorer:
         *,
         facts: Catalogue | None = None,
         loosely: bool = False,
+        explain: bool = False,
     ) -> dict[str, Array]:
         """Output columns for pairs whose codes index `users` and `items`.
 
         An unrated item is scored from `facts`, or else from the catalogue, where the model can.
         """
-        user = self.users.find(users, loosely=loosely)[pairs.user]
-        item_codes = self.items.find(items, loosely=loosely)
-        marks = {"known_user": user >= 0, "known_item": (item_codes >= 0)[pairs.item]}
-        predictor = self.predictor
-        new = np.unique(pairs.item[~marks["known_item"]])
-        if len(new) and (source := facts or self.catalogue):
-            described = source.of(items.take(new), loosely=loosely)
-            if wider := predictor.with_items(described):
-                predictor, has_facts = wider, (described.genres != "") | (described.year > 0)
-                item_codes[new] = np.where(has_facts, len(self.items) + np.arange(len(new)), -1)
-        coded = Pairs(user, item_codes[pairs.item], pairs.timestamp)
-        parts = [self._columns(predictor, coded.take(rows)) for rows in chunks(len(coded), 1 << 22)]
-        parts = parts or [self._columns(predictor, coded)]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} | marks
+        wider = self.with_users(users, loosely=loosely).with_items(items, facts, loosely=loosely)
+        user = wider.users.find(users, loosely=loosely)[pairs.user]
+        item = wider.items.find(items, loosely=loosely)[pairs.item]
+        coded = Pairs(user, item, pairs.timestamp)
+        batches = chunks(len(coded), _BATCH) or [slice(0)]
+        parts = [wider._columns(coded.take(rows), explain) for rows in batches]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} | {
+            "known_user": (user >= 0) & (user < len(self.users)),
+            "known_item": (item >= 0) & (item < len(self.items)),
+        }
+
+    def with_items(
+        self, items: Ids, facts: Catalogue | None = None, *, loosely: bool = False
+    ) -> "Scorer":
+        """This scorer with those of `items` appended that have no ratings, but have facts."""
+        source = facts or self.catalogue
+        if source is None:
+            return self
+        unknown = np.flatnonzero(self.items.find(items, loosely=loosely) < 0)
+        if not len(unknown):
+            return self
+        new = source.of(items.take(unknown), loosely=loosely)
+        described = (new.genres != "") | (new.year > 0) | _described(new.attributes)
+        new = new.of(new.ids.take(np.flatnonzero(described)))
+        predictor = self.predictor.with_items(new) if len(new.ids) else None
+        if predictor is None:
+            return self
+        return replace(self, predictor=predictor, items=self.items.extended(new.ids))
+
+    def with_users(self, users: Ids, *, loosely: bool = False) -> "Scorer":
+        """This scorer with those of `users` appended who have no ratings, but have attributes."""
+        if self.user_attributes is None:
+            return self
+        unknown = np.flatnonzero(self.users.find(users, loosely=loosely) < 0)
+        new = self.user_attributes.of(users.take(unknown), loosely=loosely)
+        new = new.of(new.ids.take(np.flatnonzero(_described(new))))
+        predictor = self.predictor.with_users(new) if len(new.ids) else None
+        if predictor is None:
+            return self
+        return replace(self, predictor=predictor, users=self.users.extended(new.ids))
 
     def fold_in(self, ratings: Ratings) -> "Scorer":
         """A scorer for the users of `ratings`, and for nobody else, without retraining."""
-        ratings = self.recode(ratings)
-        predictor = self.predictor.fold_in(ratings)
-        users = ratings.users if predictor else ratings.users.take(np.zeros(0, int))
-        return replace(self, predictor=predictor or self.predictor, users=users)
-
-    def recode(self, ratings: Ratings) -> Ratings:
-        """The ratings of known items, under this scorer's item codes."""
-        item = self.items.find(ratings.items)[ratings.item]
-        return replace(ratings, item=item, items=self.items).take(item >= 0)
+        predictor = self.predictor.fold_in(under(ratings, ratings.users, self.items))
+        if predictor is None:
+            return replace(self, users=ratings.users.take(np.zeros(0, int)))
+        return replace(self, predictor=predictor, users=ratings.users)
 
     def clip(self, values: Array) -> Array:
         """The values, within the bounds."""
         return values if self.bounds is None else values.clip(*self.bounds)
 
-    def _columns(self, predictor: Predictor, pairs: Pairs) -> dict[str, Array]:
-        prediction = np.asarray(predictor.predict(pairs), np.float64)
+    def _columns(self, pairs: Pairs, explain: bool) -> dict[str, Array]:
+        prediction = np.asarray(self.predictor.predict(pairs), np.float64)
         if prediction.shape != (len(pairs),) or not np.isfinite(prediction).all():
             raise RatinglabError("the model did not give one finite prediction per pair")
-        columns = {"prediction": prediction}
-        if (ends := predictor.interval(pairs, prediction)) is not None:
-            columns["lower"], columns["upper"] = (np.asarray(end, np.float64) for end in ends)
-        return {name: self.clip(values) for name, values in columns.items()}
+        columns = {self.column: self.clip(prediction)}
+        if (ends := self.predictor.interval(pairs, prediction)) is not None:
+            columns["lower"], columns["upper"] = (
+                self.clip(np.asarray(end, np.float64)) for end in ends
+            )
+        if explain:
+            terms = self.predictor.terms(pairs)
+            if self.bounds is not None:
+                terms = terms | {"clipping": columns[self.column] - prediction}
+            columns |= {f"term_{name.replace(' ', '_')}": term for name, term in terms.items()}
+        return columns
+
+
+def _described(attributes: Attributes | None) -> Array:
+    """Whether each row has a known value."""
+    columns = attributes.columns.values() if attributes else ()
+    known = [values != "" if values.dtype == object else ~np.isnan(values) for values in columns]
+    return np.asarray(np.any(known, axis=0))

@@ -1,9 +1,9 @@
 """The stored format: `model.json` describes a tree of dataclasses, `arrays.npz` holds its numbers.
 
 A dataclass is stored under its tag (see `data/stored.py`), and an array under the fields that lead
-to it, such as `scorer.predictor.item_factors`. Nothing is pickled, and nothing that a file names is
-imported. A new tag, or a new field with a default, keeps the format. Any other change to a stored
-field needs a new `FORMAT`, and a migration like `format_1.py`.
+to it, such as `model.scorer.predictor.item_factors`. Nothing is pickled, and nothing that a file
+names is imported. A new tag, or a new field with a default, keeps the format. Any other change to a
+stored field needs a new `FORMAT`, and a migration like `format_1.py`.
 """
 
 import dataclasses
@@ -38,9 +38,9 @@ class NotStorableError(RatinglabError):
 
 def describe(model: object) -> tuple[bytes, dict[str, Array]]:
     """The two files' content."""
-    arrays: dict[str, Array] = {}
-    text = json.dumps({"format": FORMAT, "model": _pack(model, (), arrays)}).encode()
-    return text, arrays | {"checksum": _checksum(text)}
+    packer = _Packer()
+    text = json.dumps({"format": FORMAT, "model": packer.pack(model)}).encode()
+    return text, packer.arrays | {"checksum": _checksum(text)}
 
 
 def save(model: object, folder: Path) -> None:
@@ -67,7 +67,7 @@ def load(folder: Path, kind: type[T]) -> T:
         with (folder / ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if not np.array_equal(arrays["checksum"], _checksum(text)):
                 raise ValueError(f"{DESCRIPTION} does not belong to {ARRAYS}")
-            model = _unpack(content["model"], dict(arrays), content["format"])
+            model = _Unpacker(dict(arrays), content["format"]).unpack(content["model"])
         if not isinstance(model, kind):
             raise TypeError(f"it holds a {type(model).__name__}")
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
@@ -79,53 +79,70 @@ def _checksum(text: bytes) -> Array:
     return np.frombuffer(hashlib.sha256(text).digest(), np.uint8)
 
 
-def _pack(value: Any, path: tuple[str, ...], arrays: dict[str, Array]) -> Any:
-    """`value` as JSON. Its arrays go into `arrays`, under the `path` of fields to them."""
+class _Packer:
+    """Turns a model into JSON and named arrays. A `path` is the fields that lead to a value."""
 
-    def pack_each(parts: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: _pack(part, (*path, name), arrays) for name, part in parts.items()}
+    def __init__(self) -> None:
+        self.arrays: dict[str, Array] = {}
+        self._paths: dict[int, str] = {}  # what several fields share is stored once
 
-    if isinstance(value, np.generic):
-        return value.item()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, tuple | list):
-        return [_pack(part, (*path, str(n)), arrays) for n, part in enumerate(value)]
-    if isinstance(value, dict):
-        return {"dict": pack_each(value)}
-    if isinstance(value, pa.Array):
-        return {"ids": value.to_pylist()}
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        return {"texts": value.tolist()}
-    if isinstance(value, np.ndarray):
-        # An array that several fields share is stored once.
-        name = next((name for name, held in arrays.items() if held is value), ".".join(path))
-        arrays[name] = value
-        return {"array": name}
-    if type(value) not in TAGS:
-        raise NotStorableError(f"a {type(value).__name__} cannot be stored: return Terms from fit")
-    fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-    return {"form": TAGS[type(value)], "fields": pack_each(fields)}
+    def pack(self, value: Any, path: str = "model") -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, tuple | list):
+            return [self.pack(part, f"{path}.{n}") for n, part in enumerate(value)]
+        if isinstance(value, dict):
+            return {"dict": self._pack_each(value, path)}
+        if isinstance(value, pa.Array):
+            return {"ids": value.to_pylist()}
+        if isinstance(value, np.ndarray) and value.dtype == object:
+            return {"texts": value.tolist()}
+        first = self._paths.setdefault(id(value), path)
+        if isinstance(value, np.ndarray):
+            self.arrays[first] = value
+            return {"array": first}
+        if first != path:
+            return {"same_as": first}
+        if type(value) not in TAGS:
+            name = type(value).__name__
+            raise NotStorableError(f"a {name} cannot be stored: return Terms from fit")
+        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+        return {"form": TAGS[type(value)], "fields": self._pack_each(fields, path)}
+
+    def _pack_each(self, parts: Mapping[str, Any], path: str) -> dict[str, Any]:
+        return {name: self.pack(part, f"{path}.{name}") for name, part in parts.items()}
 
 
-def _unpack(packed: Any, arrays: Mapping[str, Array], version: int) -> Any:
-    match packed:
-        case list():
-            return tuple(_unpack(part, arrays, version) for part in packed)
-        case {"dict": parts}:
-            return {name: _unpack(part, arrays, version) for name, part in parts.items()}
-        case {"ids": ids}:
-            return pa.array(ids, pa.large_string())
-        case {"texts": texts}:
-            return np.array(texts, object)
-        case {"array": name}:
-            return arrays[name]
-        case {"form": tag, "fields": parts}:
-            fields = _unpack({"dict": parts}, arrays, version)
-            if version == 1:
-                tag, fields = format_1.migrate(tag, fields)
-            return _build(tag, fields)
-    return packed
+class _Unpacker:
+    """Undoes `_Packer`, and migrates each form of an earlier format."""
+
+    def __init__(self, arrays: Mapping[str, Array], version: int) -> None:
+        self._arrays, self._version = arrays, version
+        self._forms: dict[str, Any] = {}
+
+    def unpack(self, packed: Any, path: str = "model") -> Any:
+        match packed:
+            case list():
+                return tuple(self.unpack(part, f"{path}.{n}") for n, part in enumerate(packed))
+            case {"dict": parts}:
+                return {name: self.unpack(part, f"{path}.{name}") for name, part in parts.items()}
+            case {"ids": ids}:
+                return pa.array(ids, pa.large_string())
+            case {"texts": texts}:
+                return np.array(texts, object)
+            case {"array": name}:
+                return self._arrays[name]
+            case {"same_as": first}:
+                return self._forms[first]
+            case {"form": tag, "fields": parts}:
+                fields = self.unpack({"dict": parts}, path)
+                if self._version == 1:
+                    tag, fields = format_1.migrate(tag, fields)
+                self._forms[path] = _build(tag, fields)
+                return self._forms[path]
+        return packed
 
 
 def _build(tag: str, fields: dict[str, Any]) -> Any:

@@ -1,45 +1,54 @@
-"""The figures of a ranking. Each takes its table, the best run first."""
+"""The figures of a leaderboard."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ratinglab.evaluation.comparison import Leaderboard
 from ratinglab.report.style import BLUE, COLOURS, GREY, RED, log_axis, panels
 
 MOST_RUNS = 30  # in a figure; the table has them all
 
 
-def scores(table: pd.DataFrame, parts: tuple[str, ...], target: float | None) -> Figure:
-    """Each run's RMSE with its interval."""
-    figure, axes = _intervals(table, parts, "rmse", "")
-    if target is not None:
-        axes.axvline(target, color=RED, linestyle="--", label=f"Target {target:g}")
-    axes.set(title="RMSE, with 95% intervals", xlabel="RMSE (lower is better)")
+def scores(board: Leaderboard) -> Figure:
+    """Each run's score with its interval."""
+    metric = board.metric
+    figure, axes = _intervals(board, metric.name, "")
+    if board.target is not None and metric.name == "rmse":
+        axes.axvline(board.target, color=RED, linestyle="--", label=f"Target {board.target:g}")
+    better = "higher" if metric.higher_is_better else "lower"
+    axes.set(
+        title=f"{metric.label}, with 95% intervals", xlabel=f"{metric.label} ({better} is better)"
+    )
     figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 
-def gaps(table: pd.DataFrame, parts: tuple[str, ...]) -> Figure:
+def gaps(board: Leaderboard) -> Figure:
     """Each run's paired difference from the best."""
-    figure, axes = _intervals(table, parts, "gap", "gap_")
+    figure, axes = _intervals(board, "gap", "gap_")
     axes.axvline(0, color=GREY, linewidth=1)
-    axes.set(title="Paired difference from the best, with 95% intervals", xlabel="RMSE difference")
+    axes.set(
+        title="Paired difference from the best, with 95% intervals",
+        xlabel=f"Difference in {board.metric.label}",
+    )
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
-def against_time(table: pd.DataFrame, part: str) -> Figure:
+def against_time(board: Leaderboard) -> Figure:
     """Accuracy against the time of one fit. Points carry their rank."""
-    table = table.head(MOST_RUNS)
+    table, part = _ranked(board), board.parts[0]
+    score = table[f"{part}_{board.metric.name}"]
     figure, (axes,) = panels(height=max(4.0, 0.8 + 0.22 * len(table)))
     figure.set_figwidth(8.4)
     seconds = table["fit_seconds"].clip(lower=0.001)
     dots = [
         axes.plot(x, y, marker="o", color=BLUE, markersize=13, linestyle="", alpha=0.85)[0]
-        for x, y in zip(seconds, table[f"{part}_rmse"], strict=True)
+        for x, y in zip(seconds, score, strict=True)
     ]
-    for rank, x, y in zip(table["rank"], seconds, table[f"{part}_rmse"], strict=True):
+    for rank, x, y in zip(table["rank"], seconds, score, strict=True):
         axes.text(x, y, rank, color="white", fontsize=7.5, ha="center", va="center_baseline")
     labels = [f"{rank}  {name}" for rank, name in zip(table["rank"], _names(table), strict=True)]
     options = {"handlelength": 0, "markerscale": 0, "fontsize": 8.5}
@@ -52,15 +61,18 @@ def against_time(table: pd.DataFrame, part: str) -> Figure:
     axes.set(
         title="Accuracy against time",
         xlabel="Seconds for one fit, without the search",
-        ylabel=f"RMSE on {part}",
+        ylabel=f"{board.metric.label} on {part}",
     )
     return figure
 
 
-def _intervals(
-    table: pd.DataFrame, parts: tuple[str, ...], value: str, ends: str
-) -> tuple[Figure, Axes]:
-    table = table.head(MOST_RUNS)
+def _ranked(board: Leaderboard) -> pd.DataFrame:
+    return board.table.dropna(subset="rank").head(MOST_RUNS)
+
+
+def _intervals(board: Leaderboard, value: str, ends: str) -> tuple[Figure, Axes]:
+    table = _ranked(board)
+    parts = [part for part in board.parts if f"{part}_low" in table]
     figure, (axes,) = panels(height=1.5 + 0.36 * len(table))
     figure.set_figwidth(8.4)
     for number, (part, colour) in enumerate(zip(parts, COLOURS, strict=False)):

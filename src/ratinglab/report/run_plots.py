@@ -1,40 +1,45 @@
 """The figures that any model's run may have."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ratinglab.evaluation.metrics import Metric
 from ratinglab.report.style import BLUE, COLOURS, GREY, ORANGE, panels
 
-_CURVES = {"train_rmse": "Training rows", "inner_rmse": "Inner cut, in the best trial"}
 
-
-def learning_curve(table: pd.DataFrame) -> Figure:
-    """The error by epoch."""
+def learning_curve(table: pd.DataFrame, metric: Metric) -> Figure:
+    """The score by epoch, on the training rows and on the inner cut."""
+    labels = {"train_rmse": "RMSE", f"inner_{metric.name}": metric.label}
     figure, (axes,) = panels()
     for name, curve in table.groupby("curve", sort=False):
+        rows = "training rows" if name == "train_rmse" else "inner cut, in the best trial"
         marker = "o" if len(curve) <= 10 else ""
-        axes.plot(curve["step"], curve["value"], marker=marker, label=_CURVES.get(name, name))
+        axes.plot(curve["step"], curve["value"], marker=marker, label=f"{labels[name]}, {rows}")
     axes.locator_params("x", integer=True)
-    axes.set(title="Learning curve", xlabel="Pass over the ratings", ylabel="RMSE")
+    shown = " and ".join(dict.fromkeys(labels[name] for name in table["curve"].unique()))
+    axes.set(title="Learning curve", xlabel="Pass over the ratings", ylabel=shown)
     axes.legend()
     return figure
 
 
-def search_history(table: pd.DataFrame) -> Figure:
+def search_history(table: pd.DataFrame, metric: Metric) -> Figure:
     """Each trial's score, and the best so far."""
     figure, (axes,) = panels()
     complete, pruned = (table[table["state"] == state] for state in ("complete", "pruned"))
-    best = table["inner_rmse"].where(table["state"] == "complete").cummin().ffill()
+    score = f"inner_{metric.name}"
+    losses = metric.loss(table[score].where(table["state"] == "complete"))
+    best = metric.loss(losses.cummin().ffill())
     axes.step(table["trial"], best, where="post", color=ORANGE, label="Best so far")
-    axes.plot(complete["trial"], complete["inner_rmse"], "o", color=BLUE, label="Complete")
+    axes.plot(complete["trial"], complete[score], "o", color=BLUE, label="Complete")
     if len(pruned):
-        axes.plot(pruned["trial"], pruned["inner_rmse"], "x", color=GREY, label="When pruned")
+        axes.plot(pruned["trial"], pruned[score], "x", color=GREY, label="When pruned")
     axes.locator_params("x", integer=True)
     axes.ticklabel_format(axis="y", useOffset=False)
-    axes.set(title="Search history", xlabel="Trial", ylabel="RMSE on the inner cut")
+    axes.set(title="Search history", xlabel="Trial", ylabel=f"{metric.label} on the inner cut")
     figure.legend(loc="outside lower center", ncols=3)
     return figure
 
@@ -81,19 +86,40 @@ def error_by_count(table: pd.DataFrame, series: str = "part") -> Figure:
     return figure
 
 
-def folds(table: pd.DataFrame) -> Figure:
+def folds(table: pd.DataFrame, metric: Metric) -> Figure:
     """Each fold's score."""
     figure, (axes,) = panels()
-    axes.plot(table["fold"], table["cv_rmse"], "o", label="Fold")
-    axes.axhline(table["cv_rmse"].mean(), color=ORANGE, label="Mean")
+    scores = table.get(f"cv_{metric.name}", table["fold"] * np.nan)  # none with ranking=false
+    axes.plot(table["fold"], scores, "o", label="Fold")
+    axes.axhline(scores.mean(), color=ORANGE, label="Mean")
     axes.locator_params("x", integer=True)
     axes.ticklabel_format(axis="y", useOffset=False)
-    axes.set(title="Cross-validation", xlabel="Fold", ylabel="RMSE")
+    axes.set(title="Cross-validation", xlabel="Fold", ylabel=metric.label)
     axes.legend()
     return figure
 
 
-PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {
-    plot.__name__: plot
-    for plot in (learning_curve, search_history, importance, error_by_rating, error_by_count, folds)
-}
+def hits_by_rank(table: pd.DataFrame) -> Figure:
+    """How often the item at each place of a list is relevant."""
+    figure, (axes,) = panels()
+    for part, rows in table.groupby("part", sort=False):
+        axes.plot(rows["rank"], rows["hit_rate"], "o-", markersize=4, label=part)
+    axes.locator_params("x", integer=True)
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.set(title="Hits by place in the list", xlabel="Rank", ylim=(0, None))
+    axes.set(ylabel="Lists with a relevant item there")
+    axes.legend()
+    return figure
+
+
+def plots(metric: Metric) -> dict[str, Callable[[pd.DataFrame], Figure]]:
+    """The figure of each table, in a run that searches by this metric."""
+    return {
+        "learning_curve": partial(learning_curve, metric=metric),
+        "search_history": partial(search_history, metric=metric),
+        "folds": partial(folds, metric=metric),
+        "importance": importance,
+        "error_by_rating": error_by_rating,
+        "error_by_count": error_by_count,
+        "hits_by_rank": hits_by_rank,
+    }

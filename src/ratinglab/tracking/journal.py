@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import asdict
 
+from ratinglab.evaluation.metrics import Metric
 from ratinglab.settings.keys import format_value
 from ratinglab.tracking.runs import KIND, Run
 from ratinglab.training.trial import Journal, Trial
@@ -15,8 +16,8 @@ _RECORD, _FOLD = "ratinglab.trial", "ratinglab.fold"
 class NestedRuns(Journal):
     """Writes each trial when it ends. The run's creation carries the whole record at once."""
 
-    def __init__(self, parent: Run, folds: bool) -> None:
-        self._parent, self._folds = parent, folds
+    def __init__(self, parent: Run, folds: bool, metric: Metric) -> None:
+        self._parent, self._folds, self._metric = parent, folds, metric
 
     def done(self, fold: int) -> Mapping[int, Trial]:
         trials = {}
@@ -37,7 +38,7 @@ class NestedRuns(Journal):
     def _fill(self, run: Run, trial: Trial) -> None:
         run.log(
             {"trial_seconds": trial.seconds},
-            {"inner_rmse": dict(zip(trial.steps, trial.scores, strict=True))},
+            {f"inner_{self._metric.name}": dict(zip(trial.steps, trial.scores, strict=True))},
             {"ratinglab.state": trial.state},
             params={name: format_value(value) for name, value in trial.params.items()},
         )

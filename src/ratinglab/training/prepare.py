@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ratinglab.data.ratings import Ratings
-from ratinglab.data.splits import Split, Splitter, fold, split
+from ratinglab.data.splits import Split, SplitKind, Splitter, fold, split
 from ratinglab.progress import say, timed
 from ratinglab.settings.options import DataKeys
 from ratinglab.training.load import InMemory, count_dropped, load, load_holdout
@@ -20,7 +20,7 @@ class PreparedData:
     seed: int = 1
     data_digest: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
-    _latest: dict[str, tuple[int, Split]] = field(default_factory=dict, repr=False)
+    _cuts: dict[str, tuple[int, Split]] = field(default_factory=dict, repr=False)
 
     @property
     def name(self) -> str:
@@ -48,7 +48,7 @@ class PreparedData:
         source = self.source
         if isinstance(source, Split):
             return source
-        return self._kept("fold", number, lambda: fold(source, number, self.folds, self.seed))
+        return self._cached("fold", number, lambda: fold(source, number, self.folds, self.seed))
 
     def inner(self, number: int = 0) -> Split:
         """The cut of that split's `train` on which searches score. Its hold-out is `inner`."""
@@ -58,21 +58,21 @@ class PreparedData:
             rest, held = outer.splitter.cut(outer.train)
             return Split(rest, {"inner": held}, outer.splitter)
 
-        return self._kept("inner", number, cut)
+        return self._cached("inner", number, cut)
 
     def forget_inner(self) -> None:
         """Free the inner cut's memory."""
-        self._latest.pop("inner", None)
+        self._cuts.pop("inner", None)
 
     def without_cuts(self) -> "PreparedData":
         """The same data, as small as it gets, to send to workers."""
-        return replace(self, _latest={})
+        return replace(self, _cuts={})
 
-    def _kept(self, kind: str, number: int, make: Callable[[], Split]) -> Split:
-        kept = self._latest.get(kind)
-        if kept is None or kept[0] != number:
-            kept = self._latest[kind] = number, make()
-        return kept[1]
+    def _cached(self, kind: str, number: int, make: Callable[[], Split]) -> Split:
+        cached = self._cuts.get(kind)
+        if cached is None or cached[0] != number:
+            cached = self._cuts[kind] = number, make()
+        return cached[1]
 
 
 def prepare(
@@ -82,7 +82,7 @@ def prepare(
     metrics: dict[str, float] = {}
     ratings = load(keys, given, metrics)
     metrics["data_rows"] = len(ratings)
-    splitter = Splitter(keys.split, seed, keys.given)
+    splitter = Splitter(_split_kind(keys, ratings), seed, keys.given)
     if not hold_out:
         return PreparedData(Split(ratings.compact(), {}, splitter))
     if keys.folds:
@@ -94,8 +94,14 @@ def prepare(
     if own is not None:
         count_dropped(own, metrics, "validation_")
     sizes = [f"{name} {len(held.ratings):,}" for name, held in parts.holdouts.items()]
-    say("split=%s: train %s, %s", keys.split, f"{len(parts.train):,}", ", ".join(sizes))
+    say("split=%s: train %s, %s", splitter.kind, f"{len(parts.train):,}", ", ".join(sizes))
     if keys.split == "users":
         too_few = metrics["users_with_too_few"] = sum(h.too_few for h in parts.holdouts.values())
         say("%d drawn users have at most %d ratings, and were not held out", too_few, keys.given)
     return PreparedData(parts, 0, seed, ratings.digest, metrics)
+
+
+def _split_kind(keys: DataKeys, ratings: Ratings) -> SplitKind:
+    if keys.split != "auto":
+        return keys.split
+    return "random" if ratings.timestamp is None else "latest"

@@ -1,60 +1,70 @@
 """Tune, fit and score: the one path that every model takes. It needs no MLflow store."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from ratinglab.data.ratings import concatenate
 from ratinglab.data.splits import Split
 from ratinglab.errors import RatinglabError
-from ratinglab.evaluation.lists import ranking_metrics
-from ratinglab.evaluation.metrics import measure, prediction_table, score_holdout
-from ratinglab.models.base import FitLog, Model
+from ratinglab.evaluation.examples import example_lists
+from ratinglab.evaluation.lists import ListTask, affordable_users, list_table, measure_lists
+from ratinglab.evaluation.metrics import Metric, find_metric
+from ratinglab.evaluation.predictions import measure_predictions, prediction_table
+from ratinglab.models.base import Model
 from ratinglab.progress import bar, say, timed
 from ratinglab.recommender.fitted import Fitted
+from ratinglab.recommender.history import History
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.settings.keys import format_value
 from ratinglab.settings.options import RunKeys
 from ratinglab.training.executor import Executor
 from ratinglab.training.prepare import PreparedData
+from ratinglab.training.result import Result
 from ratinglab.training.trial import Journal
 
-if TYPE_CHECKING:
-    from ratinglab.training.search import Search
-
-_HEADLINES = ("test_rmse", "validation_rmse", "cv_rmse", "cv_rmse_std")
-_ABSORBED = {"none": (), "train_test": ("test",), "all": ("test", "validation")}
+_REFITTED_ON = {"train_test": ("test",), "all": ("test", "validation")}
 
 
-@dataclass(repr=False)
-class Result:
-    """What a run found."""
+def run_metric(model: Model, keys: RunKeys) -> Metric:
+    """The metric that the keys name, which this model must have."""
+    metric = find_metric(keys.metric, keys.list_length)
+    if model.ranks and metric.table == "predictions":
+        raise RatinglabError(f"metric={keys.metric}: {model.name} predicts no ratings: use ndcg")
+    return metric
 
-    metrics: dict[str, float] = field(default_factory=dict)
-    chosen: dict[str, str] = field(default_factory=dict)  # the values that `auto` became
-    predictions: dict[str, pd.DataFrame] = field(default_factory=dict)  # by hold-out
-    model: Fitted | None = None  # None after cross-validation
-    log: FitLog = field(default_factory=FitLog)
-    search: "Search | None" = None
-    run_id: str | None = None  # these two are set where the run is tracked
-    model_uri: str | None = None
 
-    def __repr__(self) -> str:
-        names = [name for name in self.metrics if name.removeprefix("refit_") in _HEADLINES]
-        return ", ".join(f"{name} {self.metrics[name]:.4f}" for name in names)
+def check(model: Model, keys: RunKeys, split: Split) -> None:
+    """Refuse a run that cannot work, before it starts."""
+    train = split.train
+    run_metric(model, keys)
+    if train.clicks and not model.ranks:
+        raise RatinglabError(
+            f"{model.name} predicts ratings, and {train.name} was read as clicks: use ranker, or "
+            "name a rating column with columns=rating=NAME"
+        )
+    model.check(train)
+    if keys.refit == "all" and train.timestamp is not None:
+        last = split.holdouts["validation"].ratings
+        if last.timestamp is None:
+            raise RatinglabError(
+                f"refit=all would lose every timestamp, as {last.name} has none: "
+                "use refit=train_test"
+            )
 
 
 def run(model: Model, keys: RunKeys, executor: Executor, journal: Journal) -> Result:
     """Score `model` on the executor's split or folds."""
     prepared = executor.prepared
-    if not prepared.folds:
-        result = _run_split(model, keys, executor, journal, 0)
+
+    def run_fold(fold: int) -> Result:
+        return _run_split(model, keys, executor, journal, fold)
+
+    if prepared.folds:
+        result = _pool_folds(executor.each(run_fold, range(prepared.folds)), model, keys)
     else:
-        folds = range(prepared.folds)
-        result = _pooled(
-            executor.each(lambda n: _run_split(model, keys, executor, journal, n), folds)
-        )
+        result = run_fold(0)
     result.metrics |= prepared.metrics
     return result
 
@@ -64,89 +74,125 @@ def _run_split(
 ) -> Result:
     prepared = executor.prepared
     label = f"{model.name}, fold {fold + 1}" if prepared.folds else model.name
-    model.check(prepared.split(fold).train)
-    if keys.refit == "all":
-        _check_times(prepared.split(fold))
-    searchable, metrics, found = list(model.search_space()), dict[str, float](), None
-    if model.trials and searchable:
+    model = model.for_split(prepared.split(fold).splitter)
+    check(model, keys, prepared.split(fold))
+    metrics, found = dict[str, float](), None
+    if model.trials and model.search_space():
         from ratinglab.training.search import search
 
         say("%s: searching %d trials on an inner cut of train", label, model.trials)
         with timed(metrics, "search"):
-            found = search(model, executor, fold, keys.parallel_trials, journal)
-        model, metrics["inner_rmse"] = model.with_values(**found.best.params), found.best.scores[-1]
+            found = search(model, keys, executor, fold, journal)
+        model = model.with_values(**found.best.params)
+        metrics[f"inner_{found.metric.name}"] = found.best.scores[-1]
         prepared.forget_inner()
     elif model.trials:
         say("%s: no key is left to search", label)
 
     say("%s: fitting", label)
-    result = executor.submit(_fit_and_score, model, fold, keys.ranking, keys.refit).result()
+    result = executor.submit(_fit_and_score, model, keys, fold).result()
     result.metrics |= metrics
     result.search = found
     used = {name: getattr(model, name) for name in model.spaces()} | result.log.chosen
     result.chosen = {name: format_value(value) for name, value in used.items()}
+    if attributes := result.chosen.get("attributes"):
+        say("%s: used the attributes %s", label, attributes)
     return result
 
 
-def _check_times(split: Split) -> None:
-    last = split.holdouts["validation"].ratings
-    if split.train.timestamp is not None and last.timestamp is None:
-        raise RatinglabError(
-            f"refit=all would lose every timestamp, as {last.name} has none: use refit=train_test"
-        )
-
-
-def _fit_and_score(
-    prepared: PreparedData, model: Model, fold: int, ranking: bool, refit: str
-) -> Result:
+def _fit_and_score(prepared: PreparedData, model: Model, keys: RunKeys, fold: int) -> Result:
     """The task that a worker runs once the settings are chosen."""
     split = prepared.split(fold)
-    result, scorer = _scored(model, split, ranking)
-    if refit != "none":
-        split = split.absorbing(*_ABSORBED[refit])
+    result, fitted = _score_one_fit(model, keys, split)
+    if keys.refit != "none":
+        split = split.absorbing(*_REFITTED_ON[keys.refit])
         model.check(split.train)
-        again, scorer = _scored(model, split, ranking)
+        del fitted  # before the next fit needs the memory
+        again, fitted = _score_one_fit(model, keys, split)
         result.metrics |= {f"refit_{name}": value for name, value in again.metrics.items()}
         result.predictions |= {f"refit_{name}": rows for name, rows in again.predictions.items()}
+        result.lists |= {f"refit_{name}": rows for name, rows in again.lists.items()}
     if not prepared.folds:
-        settings = {name: format_value(value) for name, value in model if name != "threads"}
-        result.model = Fitted.of(model.name, settings, scorer, split.train)
+        # Only now, with all scores taken, may the model learn what else its users have had.
+        rest = [rows for held in split.holdouts.values() for rows in held.rows()]
+        result.model = replace(fitted, held_out=History.of(concatenate(rest)) if rest else None)
     return result
 
 
-def _scored(model: Model, split: Split, ranking: bool) -> tuple[Result, Scorer]:
-    result, train = Result(), split.train
+def _score_one_fit(model: Model, keys: RunKeys, split: Split) -> tuple[Result, Fitted]:
+    result = Result()
+    fitted = _fit(model, split, result)
+    for part, held in split.holdouts.items():
+        scores: dict[str, float] = {"rows": len(held.ratings)}
+        if not model.ranks:
+            with timed(result.metrics, "predict"):
+                result.predictions[part] = prediction_table(fitted.scorer, held, split.train)
+            scores |= measure_predictions(result.predictions[part])
+        if keys.ranking != "false":
+            with timed(result.metrics, "lists"):
+                task = _list_task(fitted, keys, split, part)
+                if len(task.relevant):
+                    lists = result.lists[part] = list_table(fitted, task, keys.list_length)
+                    scores |= measure_lists(lists, fitted, task, keys.list_length)
+        result.metrics |= {f"{part}_{name}": score for name, score in scores.items()}
+    if result.lists:
+        result.log.tables["example_lists"] = example_lists(
+            fitted, next(iter(result.lists.values()))
+        )
+    return result, fitted
+
+
+def _fit(model: Model, split: Split, result: Result) -> Fitted:
+    train, log = split.train, result.log
     with bar("fit") as progress, timed(result.metrics, "fit"):
 
-        def watch(step: int, steps: int, _: object) -> None:
+        def show(step: int, steps: int, _: object) -> None:
             progress.total = steps
             progress.update(step - progress.n)
 
-        log = FitLog(watch)
+        log.watcher = show
         scorer = Scorer.of(model.fit(train, log), train, model.clip)
-    log.watcher, result.log = None, log
+    log.watcher = None
     result.metrics |= {"train_rows": len(train), **log.metrics}
-    for name, held in split.holdouts.items():
-        with timed(result.metrics, "predict"):
-            scored = score_holdout(scorer, held)
-        table = result.predictions[name] = prediction_table(scored, held, train)
-        metrics = measure(table) | (ranking_metrics(scorer, held, train) if ranking else {})
-        result.metrics |= {f"{name}_{metric}": value for metric, value in metrics.items()}
-    return result, scorer
+    settings = {name: format_value(value) for name, value in model if name != "threads"}
+    return Fitted.of(model.name, settings, scorer, train)
 
 
-def _pooled(folds: list[Result]) -> Result:
-    """Cross-validation's result: each metric's mean over the folds, and all their predictions."""
+def _list_task(fitted: Fitted, keys: RunKeys, split: Split, part: str) -> ListTask:
+    task = ListTask.of(split, part)
+    users, most = len(task.relevant.users), affordable_users(fitted)
+    if keys.ranking == "true" or users <= most:
+        return task
+    sample = f"a sample of {most:,} of its {users:,} users"
+    say("%s: lists are scored on %s; ranking=true takes all", part, sample)
+    return task.sample(most, split.splitter.seed)
+
+
+def _pool_folds(folds: list[Result], model: Model, keys: RunKeys) -> Result:
+    """Cross-validation's result: each metric's mean over the folds, and all their tables."""
     by_fold = pd.DataFrame([fold.metrics for fold in folds])
-    metrics = {str(name): float(mean) for name, mean in by_fold.mean().items()}
-    metrics |= {"cv_rmse_std": float(by_fold["cv_rmse"].std()), "cv_rows": by_fold["cv_rows"].sum()}
-    table = pd.DataFrame([fold.chosen for fold in folds]).add_prefix("chosen.").join(by_fold)
-    table.insert(0, "fold", np.arange(len(folds)) + 1)
-    rows = [fold.predictions["cv"].assign(fold=n + 1) for n, fold in enumerate(folds)]
-    agreed = {
+    result = Result({str(name): float(mean) for name, mean in by_fold.mean().items()})
+    result.metrics["cv_rows"] = by_fold["cv_rows"].sum()
+    for name in dict.fromkeys(["rmse", run_metric(model, keys).name]):
+        if f"cv_{name}" in by_fold:
+            result.metrics[f"cv_{name}_std"] = float(by_fold[f"cv_{name}"].std())
+            result.log.curves[f"fold_{name}"] = by_fold[f"cv_{name}"].tolist()
+    result.chosen = {
         name: value
         for name, value in folds[0].chosen.items()
         if all(fold.chosen.get(name) == value for fold in folds)
     }
-    log = FitLog(tables={"folds": table}, curves={"fold_rmse": by_fold["cv_rmse"].tolist()})
-    return Result(metrics, agreed, {"cv": pd.concat(rows, ignore_index=True)}, log=log)
+    result.predictions = _pool_tables([fold.predictions for fold in folds])
+    result.lists = _pool_tables([fold.lists for fold in folds])
+    table = pd.DataFrame([fold.chosen for fold in folds]).add_prefix("chosen.").join(by_fold)
+    table.insert(0, "fold", np.arange(len(folds)) + 1)
+    result.log.tables["folds"] = table
+    for fold in folds:
+        if "example_lists" in fold.log.tables:
+            result.log.tables.setdefault("example_lists", fold.log.tables["example_lists"])
+    return result
+
+
+def _pool_tables(folds: list[dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    rows = [tables["cv"].assign(fold=n) for n, tables in enumerate(folds, 1) if tables]
+    return {"cv": pd.concat(rows, ignore_index=True)} if rows else {}

@@ -1,7 +1,10 @@
 """Optuna's ask and tell over an executor, for any model that declares a space."""
 
+import threading
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,14 +20,17 @@ from optuna.distributions import (
 from optuna.trial import TrialState
 
 from ratinglab.errors import RatinglabError
+from ratinglab.evaluation.metrics import Metric, find_metric
 from ratinglab.models.base import Model
 from ratinglab.progress import bar
 from ratinglab.settings.keys import Between, Space
+from ratinglab.settings.options import RunKeys
 from ratinglab.training.executor import Executor
 from ratinglab.training.trial import Journal, Trial, run_trial
 
 _RANDOM_TRIALS = 6  # before Optuna has enough to learn from
 _PRUNE_AFTER = 3  # complete trials
+_VERBOSITY = threading.Lock()  # folds search in threads
 
 
 @dataclass(frozen=True)
@@ -33,14 +39,15 @@ class Search:
 
     trials: list[Trial]
     space: dict[str, BaseDistribution]
+    metric: Metric
 
     @property
     def best(self) -> Trial:
-        """The complete trial with the lowest inner RMSE."""
+        """The complete trial with the best score on the inner cut."""
         complete = [trial for trial in self.trials if trial.state == "complete"]
         if not complete:
             raise RatinglabError(f"every trial failed: {self.trials[-1].error}")
-        return min(complete, key=lambda trial: trial.scores[-1])
+        return min(complete, key=lambda trial: self.metric.loss(trial.scores[-1]))
 
     def table(self) -> pd.DataFrame:
         """A row per trial."""
@@ -48,7 +55,7 @@ class Search:
             {
                 "trial": trial.number,
                 "state": trial.state,
-                "inner_rmse": trial.scores[-1] if trial.scores else np.nan,
+                f"inner_{self.metric.name}": trial.scores[-1] if trial.scores else np.nan,
                 "seconds": trial.seconds,
                 **trial.params,
             }
@@ -62,24 +69,18 @@ class Search:
             return None
         with warnings.catch_warnings(action="ignore"):
             evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
-            study = _study(scored, self.space, None)
+            study = _study(scored, self.space, self.metric, None)
             shares = optuna.importance.get_param_importances(study, evaluator=evaluator)
         return pd.DataFrame({"key": list(shares), "importance": list(shares.values())})
 
 
-def search(
-    model: Model,
-    executor: Executor,
-    fold: int,
-    ahead: int,
-    journal: Journal,
-) -> Search:
+def search(model: Model, keys: RunKeys, executor: Executor, fold: int, journal: Journal) -> Search:
     """Run the trials that the journal lacks, and add each to it as it ends.
 
-    Trial n is proposed from trials 0 to n - `ahead` alone. So up to `ahead` trials can run at once,
+    Trial n is proposed from trials 0 to n - `parallel_trials` alone. So that many can run at once,
     and the result does not depend on the workers, on their timing or on an interruption.
     """
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    metric = find_metric(keys.metric, keys.list_length)
     space = {name: _distribution(given) for name, given in model.search_space().items()}
     trials = dict(journal.done(fold))
     running: set[Future[Trial]] = set()
@@ -90,41 +91,50 @@ def search(
             while any(f.done() for f in running) or any(n not in trials for n in numbers):
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     running.remove(future)
-                    trial = trials[future.result().number] = future.result()
+                    trial = future.result()
+                    trials[trial.number] = trial
                     journal.add(fold, trial)
                     progress.update(len(trials) - progress.n)
             return [trials[number] for number in numbers]
 
         for number in range(model.trials):
             if number not in trials:
-                history = collect(range(number - ahead + 1))
-                params = _propose(model, space, history, number)
-                job = fold, number, params, _curve_to_beat(history)
+                history = collect(range(number - keys.parallel_trials + 1))
+                params = _propose(model, space, metric, history, number)
+                job = keys, fold, number, params, _curve_to_beat(history)
                 running.add(executor.submit(run_trial, model, *job))
-        return Search(collect(range(model.trials)), space)
+        return Search(collect(range(model.trials)), space, metric)
 
 
 def _propose(
-    model: Model, space: dict[str, BaseDistribution], history: list[Trial], number: int
+    model: Model,
+    space: dict[str, BaseDistribution],
+    metric: Metric,
+    history: list[Trial],
+    number: int,
 ) -> dict[str, Any]:
     if number == 0:  # the defaults, so that a search is never worse than none on the inner cut
         return {name: getattr(model, name) for name in space}
     seed = int(np.random.SeedSequence([model.seed, number]).generate_state(1)[0])
     sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
-    params = _study(history, space, sampler).ask(space).params
+    params = _study(history, space, metric, sampler).ask(space).params
     return {k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in params.items()}
 
 
 def _study(
-    history: list[Trial], space: dict[str, BaseDistribution], sampler: Any
+    history: list[Trial], space: dict[str, BaseDistribution], metric: Metric, sampler: Any
 ) -> optuna.study.Study:
     """A study of the trials so far. One that was stopped counts as no better than the median."""
-    study = optuna.create_study(sampler=sampler)
-    finals = [trial.scores[-1] for trial in history if trial.state == "complete"] or [0.0]
+    with _quiet():
+        study = optuna.create_study(sampler=sampler)
+    losses = [metric.loss(t.scores[-1]) for t in history if t.state == "complete"] or [0.0]
     for trial in history:
-        value = trial.scores[-1] if trial.state != "failed" else 2 * max(finals)
-        if trial.state == "pruned":
-            value = max(value, float(np.median(finals)))
+        if trial.state == "failed":
+            value = max(losses) + abs(max(losses))
+        elif trial.state == "pruned":
+            value = max(metric.loss(trial.scores[-1]), float(np.median(losses)))
+        else:
+            value = metric.loss(trial.scores[-1])
         params = {name: v for name, v in trial.params.items() if _within(space[name], v)}
         distributions = {name: space[name] for name in params}
         study.add_trial(
@@ -133,6 +143,18 @@ def _study(
             )
         )
     return study
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Optuna announces each new study. Its verbosity is global, so the caller's is put back."""
+    with _VERBOSITY:
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        try:
+            yield
+        finally:
+            optuna.logging.set_verbosity(verbosity)
 
 
 def _within(distribution: BaseDistribution, value: Any) -> bool:

@@ -5,14 +5,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ratinglab.data.splits import Split
 from ratinglab.errors import RatinglabError
-from ratinglab.evaluation.metrics import rmse, score_holdout
+from ratinglab.evaluation.lists import ListTask, list_table
+from ratinglab.evaluation.metrics import Metric, find_metric
+from ratinglab.evaluation.predictions import predict_holdout
 from ratinglab.models.base import FitLog, Model
+from ratinglab.recommender.fitted import Fitted
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.scoring.base import Predictor
+from ratinglab.settings.options import RunKeys
 from ratinglab.training.prepare import PreparedData
 
 CHECKPOINTS = 5  # evenly spaced scores per trial; the last is the final one
+_LIST_USERS = 3_000  # whose lists score a trial: the same for all trials, so the noise cancels
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class Trial:
     params: dict[str, Any]
     state: Literal["complete", "pruned", "failed"]
     steps: list[int]
-    scores: list[float]  # the inner RMSE at each of `steps`
+    scores: list[float]  # the metric on the inner cut, at each of `steps`
     seconds: float
     error: str = ""
 
@@ -46,22 +52,22 @@ class _Pruned(Exception):
 def run_trial(
     prepared: PreparedData,
     model: Model,
+    keys: RunKeys,
     fold: int,
     number: int,
     params: dict[str, Any],
     to_beat: list[float],
 ) -> Trial:
     """Fit `model` with `params`. `to_beat` is the worst score allowed at each checkpoint."""
-    inner = prepared.inner(fold)
-    held = inner.holdouts["inner"]
+    inner, metric = prepared.inner(fold), find_metric(keys.metric, keys.list_length)
+    score = _scoring(model, inner, metric, keys.list_length)
     steps: list[int] = []
     scores: list[float] = []
     last_step = 0
 
     def record(step: int, predictor: Predictor) -> None:
-        scored = score_holdout(Scorer.of(predictor, inner.train, model.clip), held)
+        scores.append(score(Scorer.of(predictor, inner.train, model.clip)))
         steps.append(step)
-        scores.append(rmse(scored["prediction"] - held.ratings.rating))
 
     def watch(step: int, total: int, so_far: Callable[[], Predictor] | None) -> None:
         nonlocal last_step
@@ -69,7 +75,8 @@ def run_trial(
         if so_far and step < total and step * CHECKPOINTS >= (len(scores) + 1) * total:
             record(step, so_far())
             # The first checkpoint is too early to judge by.
-            if 1 < len(scores) < len(to_beat) and scores[-1] > to_beat[len(scores) - 1]:
+            judged = 1 < len(scores) < len(to_beat)
+            if judged and metric.loss(scores[-1]) > metric.loss(to_beat[len(scores) - 1]):
                 raise _Pruned
 
     start = time.perf_counter()
@@ -85,3 +92,20 @@ def run_trial(
     except RatinglabError as error:  # such as a learning rate that diverges
         state, message = "failed", str(error)
     return Trial(number, params, state, steps, scores, time.perf_counter() - start, message)
+
+
+def _scoring(
+    model: Model, inner: Split, metric: Metric, list_length: int
+) -> Callable[[Scorer], float]:
+    """How to score a fit on the inner cut."""
+    if metric.table == "predictions":
+        return lambda scorer: metric.score(predict_holdout(scorer, inner.holdouts["inner"]))
+    task = ListTask.of(inner, "inner").sample(_LIST_USERS, model.seed)
+    if not len(task.relevant):
+        raise RatinglabError(f"the inner cut has no relevant rows to search on by {metric.label}")
+
+    def score(scorer: Scorer) -> float:
+        fitted = Fitted.of(model.name, {}, scorer, inner.train)
+        return metric.score(list_table(fitted, task, list_length))
+
+    return score

@@ -1,0 +1,151 @@
+"""What each user has had: rows grouped by user, so that one user's are quick to find."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ratinglab.arrays import Array, look_up, stable_order
+from ratinglab.data.ids import Ids
+from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.data.sparse_rows import SparseRows
+from ratinglab.data.stored import stored
+from ratinglab.errors import RatinglabError
+
+
+@stored("history")
+@dataclass(frozen=True, eq=False)
+class History:
+    """Ratings in as few bytes as they allow. Each user's keep the order of the data."""
+
+    users: Ids
+    items: Ids
+    rows: SparseRows  # a user's items, with the ratings as data; format 1 kept no ratings
+    timestamp: Array | None = None
+    clicks: bool = False
+
+    @classmethod
+    def of(cls, ratings: Ratings) -> "History":
+        """The history of the users of `ratings`."""
+        item = ratings.item.astype(np.min_scalar_type(len(ratings.items)))
+        order = stable_order(ratings.user)
+        rating, timestamp = _narrow_ratings(ratings.rating)[order], ratings.timestamp
+        rows = SparseRows.from_counts(ratings.user_counts, item[order], rating)
+        if timestamp is not None:
+            timestamp = _narrow_times(timestamp)[order]
+        return cls(ratings.users, ratings.items, rows, timestamp, ratings.clicks)
+
+    def __len__(self) -> int:
+        return len(self.rows.indices)
+
+    @cached_property
+    def latest(self) -> int | None:
+        """The time of the last row."""
+        return None if self.timestamp is None else int(self.timestamp.max(initial=0))
+
+    def pairs(self, users: Ids, items: Ids) -> Pairs:
+        """What these users have had of these items, under the codes of the two tables."""
+        theirs = self.rows.take(self.users.find(users))
+        item = recode(theirs.indices, self.items, items)
+        return Pairs(theirs.rows, item).take(item >= 0)
+
+    def ratings(self, users: Ids | None = None) -> Ratings:
+        """The rows of these users (by default, of all), under the codes of `users`."""
+        if self.rows.data is None:
+            raise RatinglabError("this model was saved without its ratings: fit it again")
+        users = self.users if users is None else users
+        codes = self.users.find(users)
+        entries = self.rows.entries(codes)
+        return Ratings(
+            np.repeat(np.arange(len(users), dtype=np.int32), look_up(self.rows.counts, codes)),
+            self.rows.indices[entries].astype(np.int32),
+            None if self.timestamp is None else self.timestamp[entries].astype(np.int64),
+            rating=self.rows.data[entries].astype(np.float32),
+            users=users,
+            items=self.items,
+            clicks=self.clicks,
+        )
+
+    def holds(self, ratings: Ratings) -> Array:
+        """Whether each row's pair is in this history."""
+        had, width = self.pairs(ratings.users, ratings.items), len(ratings.items)
+        return np.isin(pair_keys(ratings, width), pair_keys(had, width))
+
+
+def pair_keys(pairs: Pairs, n_items: int) -> Array:
+    """One number for each distinct pair."""
+    keys: Array = pairs.user.astype(np.int64) * n_items + pairs.item
+    return keys
+
+
+def recode(codes: Array, source: Ids, target: Ids) -> Array:
+    """Codes of `source` as codes of `target`, or -1."""
+    if source is target:
+        return codes.astype(np.int32, copy=False)
+    if len(codes) >= len(source):
+        return target.find(source).take(codes)
+    distinct, position = np.unique(codes, return_inverse=True)  # look up only what is asked
+    return target.find(source.take(distinct)).take(position)
+
+
+def under(ratings: Ratings, users: Ids, items: Ids) -> Ratings:
+    """The rows whose ids are in these tables, under their codes."""
+    user, item = (
+        recode(ratings.user, ratings.users, users),
+        recode(ratings.item, ratings.items, items),
+    )
+    return replace(ratings, user=user, item=item, users=users, items=items).take(
+        (user >= 0) & (item >= 0)
+    )
+
+
+def add_rows(old: Ratings, new: Ratings, now: int | None) -> tuple[Ratings, Array]:
+    """`old` and then `new`, each pair once, and the rows of `old` that were replaced.
+
+    Both have the same id tables. New rows without timestamps are taken to be from `now`. A later
+    rating replaces an earlier one, and a later click adds to its weight.
+    """
+    times = None
+    if old.timestamp is not None:
+        times = np.full(len(new), now, np.int64) if new.timestamp is None else new.timestamp
+    match = _same_pair(old, new)
+    again = match >= 0
+    stale = np.zeros(len(new), bool)
+    if old.timestamp is not None and new.timestamp is not None:
+        later_by = new.timestamp - look_up(old.timestamp, match)
+        corrects = (later_by == 0) & (new.rating != look_up(old.rating, match)) & (not old.clicks)
+        stale = again & (later_by <= 0) & ~corrects
+    rating = new.rating + look_up(old.rating, match) if old.clicks else new.rating
+    replaced = match[again & ~stale]
+    kept = np.ones(len(old), bool)
+    kept[replaced] = False
+    parts = old.take(kept), replace(new, rating=rating, timestamp=times).take(~stale)
+    names = ["user", "item", "rating"] + ([] if times is None else ["timestamp"])
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts]) for name in names
+    }
+    return replace(old, **columns), replaced
+
+
+def _same_pair(old: Ratings, new: Ratings) -> Array:
+    """For each new row, the old row of the same pair, or -1."""
+    rows = np.flatnonzero(new.user_counts[old.user])
+    keys = pair_keys(old.take(rows), len(old.items))
+    order = np.argsort(keys)
+    wanted = pair_keys(new, len(old.items))
+    at = np.searchsorted(keys[order], wanted)
+    found = np.append(keys[order], -1)[at] == wanted
+    return np.where(found, np.append(rows[order], -1)[at], -1)
+
+
+def _narrow_ratings(ratings: Array) -> Array:
+    if np.abs(ratings).max(initial=0) > np.finfo(np.float16).max:
+        return ratings
+    narrow = ratings.astype(np.float16)
+    return narrow if np.array_equal(narrow, ratings) else ratings
+
+
+def _narrow_times(times: Array) -> Array:
+    fits = times.min(initial=0) >= 0 and times.max(initial=0) < 2**32
+    return times.astype(np.uint32) if fits else times
