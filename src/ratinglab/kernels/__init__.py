@@ -12,17 +12,20 @@ F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 R = TypeVar("R")
 
+# Dividing by zero gives infinity, as in NumPy, so that no loop has to test for it.
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+# All of LLVM's fast-math flags but `nnan` and `ninf`: NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
 
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and release the GIL so that threads can share work."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(F, numba.njit(**_OPTIONS)(function))
 
 
 def fast_kernel(function: F) -> F:
     """A `kernel` that may reorder float sums, so that its loops vectorise."""
-    flags = {"reassoc", "contract", "arcp", "nsz", "afn"}  # NaN and infinity keep their meaning
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=flags)
-    return cast(F, compiler(function))
+    return cast(F, numba.njit(**_OPTIONS, fastmath=_FAST_MATH)(function))
 
 
 def thread_count(threads: int) -> int:
@@ -31,14 +34,18 @@ def thread_count(threads: int) -> int:
 
 
 def in_threads(work: Callable[[T], R], parts: Iterable[T], threads: int) -> list[R]:
-    """`work(part)` for each part, on `threads` threads (0: all cores).
+    """`work(part)` for each part, in order, on `threads` threads (0: all cores).
 
-    Ctrl-C waits only for the parts in hand, so keep each under a second or so.
+    Ctrl-C waits only for the parts in hand, so keep each under a second or so. The threads are
+    shared, so `work` must not call `in_threads` itself.
     """
     count = thread_count(threads)
-    return list(map(work, parts) if count == 1 else _pool(count, os.getpid()).map(work, parts))
+    if count == 1:
+        return [work(part) for part in parts]
+    return list(_pool(count, os.getpid()).map(work, parts))
 
 
 @cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:  # a fork inherits no threads
-    return ThreadPoolExecutor(threads, "ratinglab")
+def _pool(threads: int, process_id: int) -> ThreadPoolExecutor:
+    """One pool per size and process, since a fork inherits no threads."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="ratinglab")
