@@ -66,6 +66,10 @@ class Bench:
         program = "Rscript" if script.endswith(".R") else "python"
         return [self.peers / "bin" / program, HERE / "peers" / script, *arguments]
 
+    def list_peer(self, script: str, *arguments) -> list:
+        """The words that run a script in the environment of implicit and irspack."""
+        return [self.list_peers / "bin" / "python", HERE / "peers" / script, *arguments]
+
     @cached_property
     def store(self) -> Path:
         """A working folder with a new MLflow store."""
@@ -90,5 +94,16 @@ class Bench:
             )
             pip = prefix / "bin" / "python", "-m", "pip", "install", "-q"
             subprocess.run([*pip, "myfm", "scikit-surprise", "pandas", "pyarrow"], check=True)
+            (prefix / "ready").touch()
+        return prefix
+
+    @cached_property
+    def list_peers(self) -> Path:
+        """A virtual environment with implicit and irspack, which need neither conda nor R."""
+        prefix = self.work / "list-peers"
+        if not (prefix / "ready").exists():
+            subprocess.run([sys.executable, "-m", "venv", "--clear", prefix], check=True)
+            pip = prefix / "bin" / "python", "-m", "pip", "install", "-q", "--no-compile"
+            subprocess.run([*pip, "implicit", "irspack"], check=True)
             (prefix / "ready").touch()
         return prefix
