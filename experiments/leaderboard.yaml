@@ -18,3 +18,4 @@ models:
   - bayes_mf
   - popular
   - ease
+  - als

@@ -88,10 +88,10 @@ def test_the_logged_loss_is_the_documented_one_and_falls(train):
     found = Als(**SHARP, unobserved_weight=0.9).fit(train, log)
     p, q, r = found.user_factors, found.item_factors, train.rating
     if train.clicks:
-        w, t = (1 + np.log2(1 + r / np.median(r))) / 2, 1
+        w, t = (1 + np.log1p(r) / np.log1p(r).mean()) / 2, 1
     else:
-        neutral = (r.min() + r.mean()) / 2
-        w, t = 1, np.sqrt(np.maximum(r - neutral, 0) / (r.max() - neutral))
+        neutral = r.min() + (r.mean() - r.min()) / 3
+        w, t = 1, np.sqrt(np.maximum(r - neutral, 0) / (r.mean() - neutral))
     scores = p @ q.T
     loss = np.sum(w * (t - scores[train.user, train.item]) ** 2)
     loss += 0.9 * np.sqrt(len(r) / scores.size) * np.sum(scores**2)
@@ -130,7 +130,7 @@ def test_unknown_users_get_the_popular_items_and_unknown_items_come_last():
         grid = found.predict_grid(users, items)
         pairs = Pairs(np.repeat(users, 4), np.tile(items, len(users)))
         np.testing.assert_allclose(grid.ravel(), found.predict(pairs), atol=1e-6)
-        assert (grid[:, 1] == -1).all()
+        assert (grid[:, 1] == -1e6).all()
         assert (grid.argmin(axis=1) == 1).all()
 
 
@@ -147,13 +147,11 @@ def test_one_star_does_not_bring_the_sequels_on_any_scale(unit, origin):
     assert (best(folded, 2) % 4 == 1).all()
 
 
-def test_more_plays_pull_harder_in_any_unit():
+def test_more_plays_pull_harder():
     train = clubs()
     history = table([0, 0, 1, 1], [0, 1, 0, 1], [100, 1, 1, 100], 2, 80, clicks=True)
     folded = fit(train).fold_in(history)
     assert [set(best(folded, user, 5) % 4) for user in (0, 1)] == [{0}, {1}]
-    scaled = fit(replace(train, rating=train.rating * 64))
-    np.testing.assert_array_equal(scaled.item_factors, folded.item_factors)
 
 
 def test_folding_in_the_training_users_gives_their_fitted_scores(train):

@@ -6,6 +6,7 @@ import pytest
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.recommender.top_n import top_n, top_n_in_tiers
 from ratinglab.scoring.base import Predictor
+from ratinglab.scoring.ranking.base import CatalogueScorer
 
 
 @dataclass
@@ -23,6 +24,14 @@ class Product(Predictor):
 class FactoredProduct(Product):
     def grid_factors(self, users, items):
         return self.left[users], self.right[items]
+
+
+class WholeRows(Product, CatalogueScorer):
+    n_items = property(lambda self: len(self.right))
+    predict_grid = CatalogueScorer.predict_grid
+
+    def scores(self, users):
+        return self.left[users] @ self.right.T
 
 
 def case(kind, users, items, seed):
@@ -45,7 +54,7 @@ def by_sorting(predictor, user, had, tiers, n):
     return listed[:n] + [-1] * missing, scores[listed[:n]].tolist() + [-np.inf] * missing
 
 
-@pytest.mark.parametrize("kind", [Product, FactoredProduct])
+@pytest.mark.parametrize("kind", [Product, FactoredProduct, WholeRows])
 @pytest.mark.parametrize(
     ("users", "items", "n"),
     [(1, 1, 1), (3, 7, 10), (40, 256, 5), (40, 700, 300), (60, 9000, 10), (1100, 4200, 3)],

@@ -36,6 +36,7 @@ MODELS = {
     "bayes_mf": Builtin("bayes_mf.model", "BayesMf", "Bayesian factorization: the most accurate"),
     "popular": Builtin("ranking.popular", "Popular", "The most chosen items, with optional decay"),
     "ease": Builtin("ranking.ease", "Ease", "A ridge regression of each item on the others, tuned"),
+    "als": Builtin("ranking.als", "Als", "Matrix factorization for implicit feedback"),
 }
 
 

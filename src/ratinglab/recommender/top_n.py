@@ -1,25 +1,24 @@
 """Each user's best unseen items, in bounded memory. NumPy only, so there is nothing to compile."""
 
-from typing import NamedTuple, Protocol, runtime_checkable
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from ratinglab.arrays import Array, chunks
-from ratinglab.data.ratings import Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.scoring.base import Predictor
+from ratinglab.scoring.ranking.base import CatalogueScorer
 
-_CELLS = 1 << 22  # scores held at once
+_CELLS = 1 << 22  # scores that one thread holds at once
 # The sizes below were the quickest for 64 factors and 10,000 to 40,000 items.
 _MANY_USERS = 32  # from here on, scoring tile by tile repays its preparation
 _TILE_USERS, _TILE_ITEMS = 1024, 2048  # a tile of scores stays in the processor's cache
 _BLOCK = 256  # neighbouring scores that one maximum stands for
 _LONG_LIST = 200  # beyond this, sorting is quicker than taking the maximum again and again
 _ROUNDING = 1.001  # how far a float32 product may exceed its bound
-
-# An item is trusted at the top of a list with this many ratings, or with one per this many users.
-_TRUSTED_RATINGS = 20
-_USERS_PER_TRUSTED_RATING = 500
 
 
 @runtime_checkable
@@ -30,58 +29,64 @@ class Factored(Protocol):
         """Two matrices with a row per user and per item, whose product is the grid."""
 
 
-class Lists(NamedTuple):
+class TopN(NamedTuple):
     """Two users x n matrices, the best first. A short list ends in -1, with a score of -inf."""
 
     best: Array
     scores: Array
 
     @classmethod
-    def empty(cls, users: int, n: int) -> "Lists":
+    def empty(cls, users: int, n: int) -> "TopN":
         return cls(np.full((users, n), -1, np.int32), np.full((users, n), -np.inf))
 
-    def take(self, rows: Array | slice) -> "Lists":
-        return Lists(self.best[rows], self.scores[rows])
+    def take(self, rows: Array) -> "TopN":
+        return TopN(self.best[rows], self.scores[rows])
 
-    def put(self, rows: Array | slice, lists: "Lists") -> None:
+    def put(self, rows: Array, lists: "TopN") -> None:
         self.best[rows], self.scores[rows] = lists
 
 
-def top_n(predictor: Predictor, users: Array, seen: SparseRows, candidates: Array, n: int) -> Lists:
+def top_n(predictor: Predictor, users: Array, seen: SparseRows, candidates: Array, n: int) -> TopN:
     """The `n` best candidates for each user. Among equal scores, the earlier one comes first.
 
     `seen` has a row of items to leave out for each of `users`.
     """
-    lists = Lists.empty(len(users), n)
     if not len(users) or not len(candidates) or not n:
-        return lists
+        return TopN.empty(len(users), n)
     last_item = max(int(candidates.max()), int(seen.indices.max(initial=0)))
     column_of = np.full(last_item + 1, -1, np.int32)
     column_of[candidates] = np.arange(len(candidates))
 
     def seen_cells(part: slice) -> tuple[Array, Array]:
-        own = seen.take(np.arange(part.start, part.stop))
-        column = column_of[own.indices]
-        return own.rows[column >= 0], column[column >= 0]
+        indptr = seen.indptr[part.start : part.stop + 1]
+        row = np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
+        column = column_of.take(seen.indices[indptr[0] : indptr[-1]])
+        return row[column >= 0], column[column >= 0]
 
+    def by_tiles(part: slice) -> TopN:
+        return _best_of_product(left[part], right, longest, *seen_cells(part), n)
+
+    def by_grid(part: slice) -> TopN:
+        grid = _padded(predictor.predict_grid(users[part], candidates))
+        grid[seen_cells(part)] = -np.inf
+        return _best_of_grid(grid, n, np.full(len(grid), -np.inf))
+
+    parts = chunks(len(users), _CELLS // len(candidates) + 1)
     if len(users) >= _MANY_USERS and n <= _LONG_LIST and isinstance(predictor, Factored):
         left, right = predictor.grid_factors(users, candidates)
         longest = np.maximum.reduceat(_lengths(right), np.arange(0, len(right), _TILE_ITEMS))
-        for part in chunks(len(users), _TILE_USERS):
-            lists.put(part, _best_of_product(left[part], right, longest, *seen_cells(part), n))
-    else:
-        for part in chunks(len(users), _CELLS // len(candidates) + 1):
-            grid = _padded(predictor.predict_grid(users[part], candidates))
-            grid[seen_cells(part)] = -np.inf
-            lists.put(part, _best_of_grid(grid, n, np.full(len(grid), -np.inf)))
-    found = lists.best >= 0
-    lists.best[found] = candidates[lists.best[found]]
-    return lists
+        found = _on_blas_threads(by_tiles, chunks(len(users), _TILE_USERS))
+    elif isinstance(predictor, CatalogueScorer):
+        found = _on_blas_threads(by_grid, parts)
+    else:  # it may have threads of its own, or not be safe in ours
+        found = [by_grid(part) for part in parts]
+    columns, scores = (np.concatenate(tables) for tables in zip(*found, strict=True))
+    return TopN(np.where(columns >= 0, candidates[columns], -1).astype(np.int32), scores)
 
 
 def top_n_in_tiers(
     predictor: Predictor, users: Array, seen: SparseRows, tiers: list[Array], n: int
-) -> Lists:
+) -> TopN:
     """`top_n` of the first tier of candidates. Later tiers fill the lists that stay short."""
     lists = top_n(predictor, users, seen, tiers[0], n)
     for tier in tiers[1:]:
@@ -92,15 +97,31 @@ def top_n_in_tiers(
     return lists
 
 
+def _on_blas_threads(work: Callable[[slice], TopN], parts: list[slice]) -> list[TopN]:
+    """`work(part)` for each part, on as many threads as BLAS may use. BLAS meanwhile uses one."""
+    if len(parts) == 1:
+        return [work(parts[0])]
+    threads = max((library["num_threads"] for library in _blas().info()), default=1)
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, parts))
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 def _best_of_product(
     left: Array, right: Array, longest: Array, seen_row: Array, seen_column: Array, n: int
-) -> Lists:
+) -> TopN:
     """The best columns of `left @ right.T`, a tile of columns at a time.
 
     No score exceeds the product of two lengths, and `longest` has each tile's greatest. So a user
     skips a tile that cannot improve their list, as most tiles of rare items cannot.
     """
-    lists = Lists.empty(len(left), n)
+    lists = TopN.empty(len(left), n)
     lengths = _lengths(left) * _ROUNDING
     seen_tile = seen_column // _TILE_ITEMS
     for tile, columns in enumerate(chunks(len(right), _TILE_ITEMS)):
@@ -121,12 +142,12 @@ def _best_of_product(
     return lists
 
 
-def _best_of_grid(grid: Array, n: int, floor: Array) -> Lists:
+def _best_of_grid(grid: Array, n: int, floor: Array) -> TopN:
     """The best columns of each row that score above its `floor`. This spoils the padded `grid`.
 
     One pass finds each block's maximum. After that, each pick reads only the winning block again.
     """
-    lists = Lists.empty(len(grid), n)
+    lists = TopN.empty(len(grid), n)
     if n > _LONG_LIST:
         columns = np.argsort(-grid, axis=1, kind="stable")[:, :n]
         scores = np.take_along_axis(grid, columns, axis=1)
@@ -169,38 +190,12 @@ def _lengths(factors: Array) -> Array:
     return lengths
 
 
-def _joined(first: Lists, second: Lists) -> Lists:
-    return Lists(np.hstack([first.best, second.best]), np.hstack([first.scores, second.scores]))
+def _joined(first: TopN, second: TopN) -> TopN:
+    return TopN(np.hstack([first.best, second.best]), np.hstack([first.scores, second.scores]))
 
 
-def _first(lists: Lists, key: Array, n: int) -> Lists:
+def _first(lists: TopN, key: Array, n: int) -> TopN:
     """Each list's `n` entries with the lowest `key`. Ties keep their order."""
     order = np.argsort(key, axis=1, kind="stable")[:, :n]
     rows = np.arange(len(order))[:, None]
-    return Lists(lists.best[rows, order], lists.scores[rows, order])
-
-
-def items_by_user(ratings: Ratings) -> SparseRows:
-    """The items that each user of `ratings` has rated."""
-    width = len(ratings.items)
-    cells = ratings.user.astype(np.min_scalar_type(max(len(ratings.users), 2) * width + 2**16))
-    cells *= width
-    np.add(cells, ratings.item, out=cells, casting="unsafe", dtype=cells.dtype)
-    cells.sort()
-    cells %= width
-    return SparseRows.from_counts(ratings.user_counts, cells.astype(np.min_scalar_type(width)))
-
-
-def by_popularity(item_counts: Array) -> Array:
-    """Item codes, the most rated first."""
-    return np.argsort(-item_counts, kind="stable").astype(np.int32)
-
-
-def usual_minimum(item_counts: Array, users: int) -> int:
-    """How many ratings an item needs before its score is trusted at the top of a list.
-
-    It is lowered until the items that qualify hold at least half of all the ratings.
-    """
-    counts = np.sort(item_counts)
-    median = counts[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
-    return int(min(max(_TRUSTED_RATINGS, users // _USERS_PER_TRUSTED_RATING), median))
+    return TopN(lists.best[rows, order], lists.scores[rows, order])

@@ -8,6 +8,7 @@ from ratinglab.data.ratings import Ratings
 from ratinglab.memory import require_memory
 from ratinglab.models.base import FitLog, RankingModel
 from ratinglab.scoring.ranking.factors import ImplicitFactors, ImplicitLoss
+from ratinglab.scoring.ranking.histories import PreferenceScale
 from ratinglab.settings.keys import Between, key
 
 _INITIAL_LENGTH = 0.03  # of an item's random factors; 0.01 to 1 all end alike
@@ -20,9 +21,9 @@ class Als(RankingModel):
     rows, plus unobserved_weight sqrt(density) score^2 over all pairs, plus
     regularization sqrt(n + 1) |p_u|^2 for a user with n rows, and likewise for an item.
 
-    Clicks have t = 1 and w = (1 + log2(1 + clicks / median clicks)) / 2. Ratings have w = 1. Up to
-    halfway from the lowest rating to the mean they are dislikes, with t = 0; from there t rises as
-    a square root, to 1 at the highest. A user with no likes gets the most popular items.
+    With the preferences of `popular`, clicks have t = 1 and w = (1 + preference) / 2. Ratings have
+    w = 1 and t = sqrt(preference), or t = 0 for a dislike. A user with no likes gets the most
+    popular items.
     """
 
     name = "als"
@@ -33,9 +34,9 @@ class Als(RankingModel):
     )
     epochs: int = key(15, "Passes over the users and the items", ge=1, le=100_000)
     regularization: float = key(
-        0.75,
+        1.0,
         "Penalty on factors, per root of the user's or item's rows",
-        search=Between(0.15, 2.0, log=True),
+        search=Between(0.3, 2.5, log=True),
         ge=1e-6,
         le=1e6,
     )
@@ -60,7 +61,7 @@ class Als(RankingModel):
 
         density = len(train) / (len(train.users) * len(train.items))
         unobserved = self.unobserved_weight * density**0.5
-        loss = ImplicitLoss.of(train, unobserved, self.regularization)
+        loss = ImplicitLoss(unobserved, self.regularization, PreferenceScale.of(train))
         weights, targets = loss.weights(train.rating), loss.targets(train.rating)
         popularity = loss.popularity(train)
 

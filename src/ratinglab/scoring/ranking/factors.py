@@ -11,11 +11,12 @@ from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
+from ratinglab.scoring.ranking.base import UNKNOWN_ITEM
+from ratinglab.scoring.ranking.histories import PreferenceScale
 
 # Popularity is one more factor: this for every user, and up to this for an item. It adds at most
 # 0.001, which orders the list of somebody with no likes and hardly touches any other.
 _POPULARITY_FACTOR = 1 / 32
-_UNKNOWN_ITEM_SCORE = -1.0  # targets run from 0 to 1
 _FEW_USERS = 16  # for these, scoring every item is quicker than gathering some items' factors
 _CACHED_FLOATS = 1 << 16  # gathered factors that stay in the processor's cache
 
@@ -27,34 +28,20 @@ class ImplicitLoss:
 
     unobserved_weight: float
     regularization: float
-    median_clicks: float | None = None  # None for ratings
-    neutral_rating: float = 0.0  # the highest that is a dislike
-    top_rating: float = 0.0
-
-    @classmethod
-    def of(cls, train: Ratings, unobserved_weight: float, regularization: float) -> Self:
-        """The loss on the scale of `train`."""
-        if train.clicks:
-            return cls(unobserved_weight, regularization, float(np.median(train.rating)))
-        lowest, top = train.scale
-        return cls(unobserved_weight, regularization, None, (lowest + train.mean) / 2, top)
-
-    # On inner cuts of six sets, the logarithm and the roots below did better than their absence.
+    scale: PreferenceScale
 
     def weights(self, rating: Array) -> Array:
-        """How much each row counts: 1 for a rating, and for the median number of clicks."""
-        if self.median_clicks is None:
+        """How much each row counts: 1 for a rating, and for a typical number of clicks."""
+        if not self.scale.clicks:
             return np.ones(len(rating), np.float32)
-        weights: Array = (1 + np.log2(1 + rating / self.median_clicks, dtype=np.float32)) / 2
+        weights: Array = (1 + self.scale(rating)) / 2
         return weights
 
     def targets(self, rating: Array) -> Array:
-        """The score that each row asks for: 0 for a dislike, 1 for a click or the top rating."""
-        span = self.top_rating - self.neutral_rating
-        if span <= 0:  # clicks, or ratings that are all the same
+        """The score that each row asks for: 0 for a dislike, 1 for a click or the mean rating."""
+        if self.scale.clicks:
             return np.ones(len(rating), np.float32)
-        liking = (rating - self.neutral_rating) / span
-        targets: Array = np.sqrt(liking.clip(0, 1), dtype=np.float32)
+        targets: Array = np.sqrt(self.scale(rating).clip(0))
         return targets
 
     def penalty(self, counts: Array | int) -> Array:
@@ -190,7 +177,7 @@ class ImplicitFactors(Predictor):
 
     def _popularity_factor(self, items: Array) -> Array:
         factor: Array = self.popularity.take(items) * _POPULARITY_FACTOR
-        factor[items < 0] = _UNKNOWN_ITEM_SCORE / _POPULARITY_FACTOR
+        factor[items < 0] = UNKNOWN_ITEM / _POPULARITY_FACTOR
         return factor
 
 
