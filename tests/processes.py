@@ -10,7 +10,7 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 # Settings that keep each model quick on a few thousand ratings.
-QUICK = {name: {"trials": 0} for name in ("mf", "svd", "ease", "als")}
+QUICK = {name: {"trials": 0} for name in ("mf", "svd", "ease")}
 QUICK["bayes_mf"] = {"sweeps": 30, "factors": 8}
 
 

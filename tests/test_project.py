@@ -1,4 +1,8 @@
 import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
 
 import pytest
 
@@ -52,3 +56,13 @@ def test_one_room_knows_the_library(library, room):
 
 def test_every_public_name_exists():
     assert all(getattr(ratinglab, name).__doc__ for name in ratinglab.__all__)
+
+
+def test_every_imported_package_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = project["dependencies"] + project["optional-dependencies"]["cluster"]
+    declared = {re.split(r"[<>=]", requirement)[0] for requirement in needed}
+    imported = {name[0] for _, name in imports()} - {"ratinglab", *sys.stdlib_module_names}
+    sources = packages_distributions()
+    for module in imported:
+        assert {source.lower().replace("_", "-") for source in sources[module]} & declared, module

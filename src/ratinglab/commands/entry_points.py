@@ -31,6 +31,7 @@ TOOLS = {
         "use.recommend", "RecommendKeys", "List the best items that are new to users"
     ),
     "similar": Tool("use.similar", "SimilarKeys", "List the items most like one item"),
+    "update": Tool("update.update", "UpdateKeys", "Add new rows to a model, without a retrain"),
 }
 SUMMARIES = {name: entry.summary for name, entry in (MODELS | TOOLS).items()}
 

@@ -9,7 +9,7 @@ from ratinglab.commands.train import identity, label, train_in
 from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.comparison import rank
 from ratinglab.progress import say
-from ratinglab.settings.options import ExperimentKeys
+from ratinglab.settings.options import DataKeys, ExperimentKeys
 from ratinglab.tracking.runs import Run, identity_tag, resumable_run
 from ratinglab.tracking.store import open_store, runs_link
 from ratinglab.tracking.stored import named_entries
@@ -64,7 +64,7 @@ def _run_step(
     parent: Run, position: int, step: Step, executor: Executor, begun: Any
 ) -> tuple[str, str | None]:
     """The child's id, and why it failed if it did."""
-    name = step.label or label(step.model, step.keys)
+    name = step.label or label(step.model, step.keys, without=DataKeys.model_fields)
     if begun and begun.info.status == "FINISHED":
         say("%s: already done", name)
         return begun.info.run_id, None

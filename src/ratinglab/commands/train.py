@@ -1,5 +1,6 @@
 """A model's run: `run.run`, with everything that it finds logged."""
 
+from collections.abc import Container
 from pathlib import Path
 from tempfile import gettempdir
 from uuid import uuid4
@@ -55,12 +56,11 @@ def identity(model: Model, keys: RunKeys, prepared: PreparedData) -> dict[str, s
     return {"model": model.name, **settings, **digests}
 
 
-def label(model: Model, keys: RunKeys) -> str:
+def label(model: Model, keys: RunKeys, without: Container[str] = ()) -> str:
     """The model's name, with the keys that differ from their defaults."""
     changed = model.changed() | keys.changed()
-    return " ".join(
-        [model.name, *(f"{k}={v}" for k, v in changed.items() if k not in _NOT_IN_NAMES)]
-    )
+    shown = [name for name in changed if name not in _NOT_IN_NAMES and name not in without]
+    return " ".join([model.name, *(f"{name}={changed[name]}" for name in shown)])
 
 
 def train_in(

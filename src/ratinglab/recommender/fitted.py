@@ -1,7 +1,7 @@
 """A fitted model as users hold it: ids and frames in, frames out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.stored import stored
 from ratinglab.errors import RatinglabError
+from ratinglab.io.sources import read_holdout
 from ratinglab.recommender import storage
 from ratinglab.recommender.candidates import Candidates, ItemFilter, Where
 from ratinglab.recommender.history import History
@@ -23,6 +24,7 @@ from ratinglab.recommender.lists import ListMaker, Lists
 from ratinglab.recommender.newcomer import newcomer_ratings
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.recommender.titles import Finder
+from ratinglab.recommender.update import update, with_unrated
 
 _LIST_ROWS = 200_000  # rows of recommendations made at once
 _LIST_USERS = 4_000  # and users, whose histories are in memory together
@@ -144,6 +146,22 @@ class Fitted:
         others = others[others != code][:n]
         columns = self._describe(others, candidates)
         return pd.DataFrame({**columns, "similarity": similarity[others]})
+
+    def update(self, data: Any, **keys: Any) -> "Fitted":
+        """A new model that has also learnt from these rows, without a retrain.
+
+        `data` and the keys are as for `load_ratings`.
+        """
+        rows = read_holdout(data, **keys)
+        scorer, ratings, held_out = update(self.scorer, self.trained, self.held_out, rows)
+        return replace(
+            self,
+            scorer=scorer,
+            trained=History.of(ratings),
+            item_counts=ratings.item_counts,
+            held_out=held_out,
+            unrated=with_unrated(self.unrated, rows.unrated),
+        )
 
     @cached_property
     def item_filter(self) -> ItemFilter:

@@ -1,0 +1,12 @@
+# What comes next: each user's latest rows are held out, and the models are ranked by their lists.
+# With clicks, leave out the two rating models.
+data: sample
+split: auto
+seed: 1
+metric: ndcg
+models:
+  - popular
+  - als
+  - ease
+  - {model: mf, trials: 0}
+  - {model: bayes_mf, sweeps: 100}

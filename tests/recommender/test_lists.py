@@ -1,0 +1,158 @@
+"""Filters, rows that join a history, and updates."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ratinglab
+from ratinglab import Model, Predictor, RatinglabError, Terms
+from ratinglab.data.attributes import Attributes
+from ratinglab.errors import RatinglabWarning
+
+
+@pytest.fixture(scope="module")
+def model(small):
+    columns = {
+        "price": np.arange(60, dtype=np.float32),
+        "tags": np.array(["red|wool", "Blue", ""] * 20, object),
+    }
+    catalogue = replace(small.facts, attributes=Attributes(small.items, columns))
+    return ratinglab.fit("mf", replace(small, catalogue=catalogue), trials=0)
+
+
+def listed(model, **keys):
+    return sorted(map(int, model.recommend("nobody", 60, **keys)["item"]))
+
+
+def test_where_takes_tags_numbers_ranges_and_several_conditions(model, small):
+    assert listed(model, where="tags=WOOL,price=:9") == [1, 4, 7, 10]
+    assert listed(model, where={"tags": ["red", "blue"], "price": "56:"}) == [58, 59]
+    assert listed(model, where="price=3|7:8") == [4, 8, 9]
+    nineties = (small.facts.year // 10 == 199) & (small.facts.genres == "Horror")
+    assert listed(model, where="year=1990:1999, genres=Horror") == [*np.flatnonzero(nineties) + 1]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"where": "genre=Horror"}, "did you mean genres"),
+        ({"where": "genres=Horor"}, "did you mean horror"),
+        ({"where": "Horror"}, "write COLUMN=VALUE"),
+        ({"where": "price=cheap"}, "is no number"),
+        ({"only": ["x", "y"]}, "none of these item ids"),
+    ],
+)
+def test_a_filter_that_cannot_be_meant_is_refused(model, keys, message):
+    with pytest.raises(RatinglabError, match=message):
+        model.recommend(1, **keys)
+
+
+def test_unknown_ids_in_a_filter_are_named_and_an_empty_one_is_kept(model, tmp_path):
+    with pytest.warns(RatinglabWarning, match="such as typo"):
+        assert listed(model, only=[3, "typo"]) == [3]
+    assert listed(model, only=[]) == []
+    assert len(listed(model, exclude=[])) == 60
+    (tmp_path / "stock.csv").write_text("item\n5\n9\n")
+    assert listed(model, only=tmp_path / "stock.csv") == [5, 9]
+
+
+def test_only_ranks_an_item_that_has_facts_and_no_ratings(small):
+    model = ratinglab.fit("linear_genres", small.take(small.item != 0))
+    top = model.recommend("nobody", only=[1, 2])
+    assert top.set_index("item")["item_ratings"]["1"] == 0
+    np.testing.assert_allclose(top["prediction"], model.predict(top)["prediction"], atol=1e-5)
+
+
+def test_given_rows_join_the_history_of_known_users_and_of_strangers(model, small):
+    own = small.to_frame().query("user == '3'")
+    best = model.recommend(3, 2)["item"].tolist()
+    rows = pd.DataFrame({"user": [3, "x", "x"], "item": [best[0], *best], "rating": [1, 5, 1]})
+    together = model.recommend([3, "x", 4], ratings=rows).groupby("user")
+    whole = dict(zip(own["item"], own["rating"], strict=True)) | {best[0]: 1}
+    for user, alone in {
+        "3": model.recommend(ratings=whole),
+        "x": model.recommend(ratings={best[0]: 5, best[1]: 1}),
+        "4": model.recommend(4),
+    }.items():
+        assert together.get_group(user)["item"].tolist() == alone["item"].tolist()
+    as_mapping = model.recommend(3, ratings={best[0]: 1})
+    assert as_mapping["item"].tolist() == together.get_group("3")["item"].tolist()
+    assert model.recommend(ratings=rows)["user"].unique().tolist() == ["3", "x"]
+
+
+def test_users_whom_the_fit_did_not_see_are_folded_in_for_lists_alone(small):
+    result = ratinglab.evaluate("mf", small, trials=0, split="users", given=10)
+    user = result.predictions["test"]["user"][0]
+    own = small.to_frame().query("user == @user")
+    top = result.model.recommend(user)
+    assert top["known_user"].all()
+    assert top["item"].tolist() == [*result.model.recommend(ratings=own[["item", "rating"]]).item]
+    assert not result.model.predict(own)["known_user"].any()
+
+
+def test_an_own_model_is_folded_in_or_refused(small):
+    class Copy(Model):
+        def fit(self, train, log):
+            item = np.bincount(train.item, train.rating - train.mean) / train.item_counts
+            user = np.bincount(train.user, train.rating - train.mean - item[train.item])
+            return Terms(train.mean, user / train.user_counts, item)
+
+    class Three(Predictor):
+        def predict(self, pairs):
+            return 3 + 0 * pairs.user
+
+    class Stubborn(Model):
+        def fit(self, train, log):
+            return Three()
+
+    own, builtin = (
+        ratinglab.evaluate(model, small, split="users", given=15).metrics["validation_rmse"]
+        for model in (Copy, "biases")
+    )
+    assert own < builtin + 0.01
+    with pytest.raises(RatinglabError, match="Three cannot take in a user's ratings"):
+        ratinglab.evaluate(Stubborn, small, split="users")
+    latest = ratinglab.evaluate(Stubborn, small, split="latest").metrics
+    assert latest["validation_ndcg_at_10"] == latest["validation_popular_ndcg_at_10"]
+
+
+def test_factors_come_as_frames_by_id(model):
+    users, items = model.user_factors, model.item_factors
+    terms = model.predict(pd.DataFrame({"user": [12], "item": [5]}), explain=True)
+    assert users.loc["12"] @ items.loc["5"] == pytest.approx(terms["term_factors"][0], abs=1e-5)
+
+
+ROWS = st.lists(
+    st.tuples(st.integers(1, 4), st.integers(1, 4), st.integers(1, 5)), min_size=1, max_size=6
+)
+
+
+@given(st.lists(ROWS, min_size=1, max_size=3), st.booleans())
+def test_updates_leave_the_rows_that_one_file_of_them_all_gives(days, clicks):
+    frames, start = [], 10**9
+    for rows in [[(1, 1, 1), (1, 2, 5), (2, 1, 3), (2, 3, 2)], *days]:
+        frame = pd.DataFrame(rows, columns=["user", "item", "rating"])
+        frame["timestamp"] = start + np.arange(len(frame))
+        frames.append(frame.drop(columns="rating") if clicks else frame)
+        start += len(frame)
+    model = ratinglab.fit("popular", frames[0])
+    for frame in frames[1:]:
+        model = model.update(frame).update(frame)  # a file that comes twice counts once
+    whole = pd.concat(frames).groupby(["user", "item"])
+    expected = whole.size() if clicks else whole["rating"].last()
+    found = model.trained.ratings().to_frame().astype({"user": int, "item": int})
+    assert found.set_index(["user", "item"])["rating"].to_dict() == expected.to_dict()
+
+
+def test_an_update_keeps_what_users_have_had(small):
+    parent = ratinglab.evaluate("biases", small).model
+    rows = pd.DataFrame({"user": [1, 1, 2], "item": ["new", "old", "new"], "rating": [5, 4, None]})
+    model = parent.update(rows)
+    lists = model.recommend(n=70)
+    assert lists.merge(small.to_frame(), on=["user", "item"]).empty
+    assert set(lists["user"][lists["item"] == "new"]) == set(lists["user"]) - {"1", "2"}
+    assert len(model.trained) + len(model.held_out) == len(small) + 2
