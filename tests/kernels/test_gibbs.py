@@ -4,31 +4,31 @@ from hypothesis import strategies as st
 
 from ratinglab.kernels.gibbs import draw_coefficients, draw_paths
 
-LEANS = st.sampled_from([0.0, 0.9])
+OVERRELAXATIONS = st.sampled_from([0.0, 0.9])
 
 
-def plain_draw(starts, partner, table, weight, residual, values, mean, precision, normals, lean):
+def plain_draw(indptr, partner, table, weight, residual, values, mean, precision, normals, alpha):
     values, residual = values.astype(float), residual.astype(float)
-    for owner, rows in enumerate(map(slice, starts, starts[1:])):
+    for owner, rows in enumerate(map(slice, indptr, indptr[1:])):
         for k in np.flatnonzero(precision):
             x, old = table[partner[rows], k], values[owner, k]
             target = residual[rows] + x * old
             variance = 1 / (weight[rows] @ x**2 + precision[k])
             centre = variance * (weight[rows] @ (x * target) + precision[k] * mean[owner, k])
-            fresh = np.sqrt((1 - lean**2) * variance) * normals[owner, k]
-            values[owner, k] = centre - lean * (old - centre) + fresh
+            fresh = np.sqrt((1 - alpha**2) * variance) * normals[owner, k]
+            values[owner, k] = centre - alpha * (old - centre) + fresh
             residual[rows] = target - x * values[owner, k]
     return values, residual
 
 
-@given(st.lists(st.integers(1, 70), min_size=1, max_size=5), st.integers(2, 20), LEANS)
-def test_coefficients_equal_plain_numpy(counts, width, lean):
+@given(st.lists(st.integers(1, 70), min_size=1, max_size=5), st.integers(2, 20), OVERRELAXATIONS)
+def test_coefficients_equal_plain_numpy(counts, width, alpha):
     random = np.random.default_rng([width, *counts])
-    starts, rows, padded = np.cumsum([0, *counts]), sum(counts), width + -width % 8
+    indptr, rows, padded = np.cumsum([0, *counts]), sum(counts), width + -width % 8
     precision = random.uniform(1, 9, width).astype("f")
     precision[random.integers(width)] = 0
     arguments = (
-        starts,
+        indptr,
         random.integers(12, size=rows, dtype=np.int32),
         random.standard_normal((12, padded), "f"),
         random.uniform(0.2, 3, rows).astype("f"),
@@ -37,7 +37,7 @@ def test_coefficients_equal_plain_numpy(counts, width, lean):
         random.standard_normal((len(counts), width), "f"),
         precision,
         random.standard_normal((len(counts), width), "f"),
-        lean,
+        alpha,
     )
     expected = plain_draw(*arguments)
     draw_coefficients(*arguments)
@@ -45,36 +45,46 @@ def test_coefficients_equal_plain_numpy(counts, width, lean):
     np.testing.assert_allclose(residual, expected[1], atol=2e-3)
 
 
-@given(st.lists(st.integers(1, 6), min_size=1, max_size=4), LEANS)
-def test_paths_equal_a_dense_gaussian_process(counts, lean):
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=4), OVERRELAXATIONS)
+def test_paths_equal_a_dense_gaussian_process(counts, alpha):
     random = np.random.default_rng(counts)
-    starts, knots = np.cumsum([0, *counts]), sum(counts)
+    indptr, knots = np.cumsum([0, *counts]), sum(counts)
     times = np.cumsum(random.uniform(0.05, 2, knots))
     decay = np.exp(-np.diff(times, prepend=0)).astype("f")
-    decay[starts[:-1]] = 0
+    decay[indptr[:-1]] = 0
     sizes = random.integers(1, 4, knots)
-    knot, knot_starts = np.repeat(np.arange(knots), sizes), np.cumsum([0, *sizes])
+    knot, rating_indptr = np.repeat(np.arange(knots), sizes), np.cumsum([0, *sizes])
     weight = random.uniform(0.2, 3, len(knot)).astype("f")
     residual, path = random.standard_normal(len(knot), "f"), random.standard_normal(knots, "f")
     amplitude, prior = random.uniform(0.2, 1, len(counts)).astype("f"), np.array([0.5, 4], "f")
     normals, total = random.standard_normal(knots + len(counts), "f"), np.zeros(knots, "f")
     old_path, old_amplitude = path.copy(), amplitude.copy()
     target = residual + (np.repeat(amplitude, counts) * path)[knot]
-    mass, pull = np.bincount(knot, weight), np.bincount(knot, weight * target)
+    weights, sums = np.bincount(knot, weight), np.bincount(knot, weight * target)
 
     draw_paths(
-        starts, knot_starts, decay, weight, residual, path, amplitude, prior, normals, total, lean
+        indptr,
+        rating_indptr,
+        decay,
+        weight,
+        residual,
+        path,
+        amplitude,
+        prior,
+        normals,
+        total,
+        alpha,
     )
 
-    for owner, own in enumerate(map(slice, starts, starts[1:])):
+    for owner, own in enumerate(map(slice, indptr, indptr[1:])):
         size = old_amplitude[owner]
         kernel = np.exp(-np.abs(times[own, None] - times[own]))
-        covariance = np.linalg.inv(np.linalg.inv(kernel) + np.diag(size**2 * mass[own]))
-        mean = covariance @ (size * pull[own])
+        covariance = np.linalg.inv(np.linalg.inv(kernel) + np.diag(size**2 * weights[own]))
+        mean = covariance @ (size * sums[own])
         root = np.linalg.cholesky(covariance[::-1, ::-1])[::-1, ::-1]  # the last knot goes first
-        new = mean - lean * (old_path[own] - mean) + np.sqrt(1 - lean**2) * root @ normals[own]
-        precision = prior[1] + mass[own] @ new**2
-        centre = (prior[0] * prior[1] + pull[own] @ new) / precision
+        new = mean - alpha * (old_path[own] - mean) + np.sqrt(1 - alpha**2) * root @ normals[own]
+        precision = prior[1] + weights[own] @ new**2
+        centre = (prior[0] * prior[1] + sums[own] @ new) / precision
         np.testing.assert_allclose(total[own], size * mean, atol=1e-4)
         np.testing.assert_allclose(path[own], new, atol=1e-4)
         assert abs(amplitude[owner] - centre - normals[knots + owner] / precision**0.5) < 1e-4

@@ -12,7 +12,16 @@ def make_grid(rows, columns, count, seed, threads=2):
     random = np.random.default_rng(seed)
     row, column = (random.integers(n, size=count, dtype=np.int32) for n in (rows, columns))
     rating = random.normal(3, 2, count).astype(np.float32)
-    grid = arrange(row, column, rating, (rows, columns), (3.0, 2.0), random, threads)
+    grid = arrange(
+        row,
+        column,
+        rating,
+        shape=(rows, columns),
+        mean=3.0,
+        deviation=2.0,
+        random=random,
+        threads=threads,
+    )
     return grid, row, column, rating
 
 
@@ -20,12 +29,14 @@ def twin_epoch(grid, rows, columns, rate):
     """The same descent in plain NumPy: diagonal by diagonal, block by block."""
     for _, state in (rows, columns):
         step = state[:, sgd.STEP] = rate / np.sqrt(state[:, sgd.SQUARES])
-        state[:, sgd.KEEP] = 1 / (1 + step * state[:, sgd.PENALTY])
-        state[:, sgd.EFFECT_KEEP] = 1 / (1 + step * sgd.EFFECT_PACE * state[:, sgd.EFFECT_PENALTY])
+        state[:, sgd.DECAY] = 1 / (1 + step * state[:, sgd.PENALTY])
+        state[:, sgd.EFFECT_DECAY] = 1 / (
+            1 + step * sgd.EFFECT_STEP_RATIO * state[:, sgd.EFFECT_PENALTY]
+        )
     (p, p_state), (q, q_state), squares = rows, columns, []
     for diagonal, a in np.ndindex(grid.stripes, grid.stripes):
         at = a * grid.stripes + (a + diagonal) % grid.stripes
-        block = grid.entries[grid.starts[at] : grid.starts[at + 1]].tolist()
+        block = grid.entries[grid.indptr[at] : grid.indptr[at + 1]].tolist()
         while block:
             size = sgd.BATCH if len(block) >= sgd.BATCH else 1
             batch, block = block[:size], block[size:]
@@ -36,9 +47,9 @@ def twin_epoch(grid, rows, columns, rate):
                     (q[i], q_state[i], p[u].copy()),
                 ]:
                     move = state[sgd.STEP] * error
-                    own[:] = state[sgd.KEEP] * own + move * other
-                    state[sgd.EFFECT] *= state[sgd.EFFECT_KEEP]
-                    state[sgd.EFFECT] += move * sgd.EFFECT_PACE
+                    own[:] = state[sgd.DECAY] * own + move * other
+                    state[sgd.EFFECT] *= state[sgd.EFFECT_DECAY]
+                    state[sgd.EFFECT] += move * sgd.EFFECT_STEP_RATIO
                     state[sgd.SQUARES] += error**2
                 squares.append(error**2)
     return np.mean(squares)
@@ -49,7 +60,7 @@ def test_epochs_match_the_numpy_twin(factors):
     grid, *_ = make_grid(300, 40, 2000, seed=factors)
     random = np.random.default_rng(0)
     sides = [
-        sgd.new_side(np.ones(n), factors, random.random(n), random.random(n), random)
+        sgd.initialise(np.ones(n), factors, random.random(n), random.random(n), random)
         for n in (300, 40)
     ]
     for side in sides:
@@ -71,7 +82,7 @@ def test_the_grid_holds_each_rating_once_in_blocks_that_do_not_clash(rows, colum
     values = ((rating.astype(float) - 3) / 2).astype(np.float32)
     placed = grid.row_place[row].tolist(), grid.column_place[column].tolist(), values.tolist()
     assert sorted(grid.entries.tolist()) == sorted(zip(*placed, strict=True))
-    stripes = np.divmod(np.repeat(np.arange(grid.stripes**2), np.diff(grid.starts)), grid.stripes)
+    stripes = np.divmod(np.repeat(np.arange(grid.stripes**2), np.diff(grid.indptr)), grid.stripes)
     for side, stripe in zip(("row", "column"), stripes, strict=True):
         ids = grid.entries[side]
         assert len(set(zip(ids, stripe, strict=True))) == len(set(ids))

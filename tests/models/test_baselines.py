@@ -49,7 +49,7 @@ def test_a_continuous_scale_gives_a_small_model_and_table():
     train = make_ratings()
     train = replace(train, rating=np.random.default_rng(0).normal(0, 5, len(train)).astype("f4"))
     fitted, log = fit(Random(), train)
-    assert len(fitted.values) <= 1000 and len(log.tables["draws"]) <= 25
+    assert len(fitted.values) <= 1000 and len(log.tables["draws"]) == 10
     assert log.tables["draws"]["share"].sum() == pytest.approx(1)
     assert fitted.predict(train).std() == pytest.approx(5, rel=0.05)
 

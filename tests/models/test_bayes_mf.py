@@ -10,13 +10,12 @@ from ratinglab.data.splits import Splitter
 from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.metrics import measure, prediction_table, rmse, score_holdout
 from ratinglab.models.base import FitLog
-from ratinglab.models.bayes_mf.average import cut_product
+from ratinglab.models.bayes_mf.average import truncate_product
 from ratinglab.models.bayes_mf.model import BayesMf
 from ratinglab.models.bayes_mf.prior import Prior
 from ratinglab.recommender import storage
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.report.posterior_plots import PLOTS
-from ratinglab.report.style import save, styled
 from ratinglab.scoring.posterior.posterior import Posterior
 from tests.synthetic import make_ratings
 
@@ -68,7 +67,7 @@ def test_recovers_the_model_that_drew_the_ratings(world):
     predictor, held, truth, noise, log = world
     # Each user has 8 unknowns and 75 ratings of noise 0.55: about 0.18, and the items add some.
     assert rmse(predictor.predict(held) - truth) < 0.23
-    fitted = np.sqrt(predictor.spread.users[:-1, 0])
+    fitted = np.sqrt(predictor.variance.users[:-1, 0])
     assert np.corrcoef(fitted, noise)[0, 1] > 0.85
     assert fitted.mean() == pytest.approx(noise.mean(), rel=0.06)
     sizes = log.tables["effect_sizes"].set_index("effect")["deviation"]
@@ -92,13 +91,17 @@ def test_timestamps_find_the_sittings(world):
     assert rmse(predictor.predict(replace(held, timestamp=None)) - truth) > 0.3
 
 
-def test_plots_draw(world, tmp_path):
+def test_plots_show_the_logged_tables(world):
     log = world[-1]
-    assert len(log.curves["train_rmse"]) == len(log.tables["convergence"]) == 120
-    for name, plot in PLOTS.items():
-        with styled():
-            save(plot(log.tables[name]), tmp_path / f"{name}.png")
-        assert (tmp_path / f"{name}.png").stat().st_size > 10_000
+    (axes,) = PLOTS["convergence"](log.tables["convergence"]).axes
+    assert axes.lines[0].get_xdata().tolist() == list(range(1, 121))
+    assert axes.lines[0].get_ydata().tolist() == log.curves["train_rmse"]
+    averaged = axes.patches[0]  # after 30 sweeps of burn-in, and 4 to settle
+    assert (averaged.get_x(), averaged.get_x() + averaged.get_width()) == (35, 120)
+    sizes = log.tables["effect_sizes"]
+    (axes,) = PLOTS["effect_sizes"](sizes).axes
+    assert [bar.get_width() for bar in axes.patches] == sizes["deviation"].tolist()
+    assert [label.get_text() for label in axes.get_yticklabels()] == sizes["effect"].tolist()
 
 
 def test_prior_draws_follow_the_exact_posterior():
@@ -116,13 +119,13 @@ def test_prior_draws_follow_the_exact_posterior():
     np.testing.assert_allclose(np.std(draws[100:], axis=0)[:4], expected[-1] / 2000**0.5, rtol=0.1)
 
 
-def test_cut_product_is_the_weighted_svd():
+def test_truncate_product_is_the_weighted_svd():
     random = np.random.default_rng(0)
     pair = [random.standard_normal((rows, 9), "f") for rows in (40, 25)]
     weights = [random.integers(1, 50, rows) for rows in (40, 25)]
     roots = np.sqrt(np.outer(*weights))
     left, sizes, right = np.linalg.svd(pair[0] @ pair[1].T * roots)
-    users, items = cut_product(pair, weights, 4)
+    users, items = truncate_product(*pair, weights, 4)
     expected = left[:, :4] * sizes[:4] @ right[:4] / roots
     np.testing.assert_allclose(users @ items.T, expected, atol=1e-3)
 
@@ -191,7 +194,7 @@ def test_a_new_item_is_scored_from_its_genre():
     assert bad < good - 0.6
 
 
-def test_sequels_become_kin_and_lower_the_error():
+def test_sequels_become_neighbours_and_lower_the_error():
     ratings, random = make_ratings(users=500, items=120), np.random.default_rng(0)
     names = ["".join(random.choice(list("abcdefgh"), 9)) for _ in range(60)]
     titles = np.array([f"{names[item // 2]} {item % 2 + 1}" for item in range(120)], object)
@@ -201,8 +204,12 @@ def test_sequels_become_kin_and_lower_the_error():
         replace(ratings, rating=ratings.rating + liking, catalogue=catalogue)
     )
     predictor = fit(train)
-    assert (predictor.kindred.kin.items == np.arange(120)[:, None] ^ 1).any(axis=1).all()
-    without = scores(replace(predictor, kindred=None), train, held)
+    assert (
+        (predictor.residual_neighbours.neighbours.items == np.arange(120)[:, None] ^ 1)
+        .any(axis=1)
+        .all()
+    )
+    without = scores(replace(predictor, residual_neighbours=None), train, held)
     assert scores(predictor, train, held)["rmse"] < 0.95 * without["rmse"]
 
 
@@ -246,6 +253,8 @@ def test_odd_shapes_give_finite_intervals(shape, sweeps):
         lower, upper = ends(each, ratings)
         assert np.isfinite([lower, upper]).all()
         assert (lower <= upper).all()
+    if shape == "all equal" and sweeps == 30:
+        assert predictor.predict(ratings) == pytest.approx(4, abs=0.2)
 
 
 def test_refusals(monkeypatch):

@@ -81,7 +81,7 @@ def test_what_is_saved_of_a_surprise_fit_predicts_the_same_on_any_scale(model, s
     train = replace(train, rating=np.random.default_rng(0).integers(0, 11, len(train)).astype("f4"))
     live, _ = fit(model(engine="surprise", similarity=similarity, variant="zscore", k=3), train)
     saved, pairs = replace(live), all_pairs(train)  # only the fields that storage writes
-    assert live.session.scorer and not saved.session.scorer
+    assert live.runtime.surprise and not saved.runtime.surprise
     assert saved.predict(pairs) == pytest.approx(live.predict(pairs), abs=1e-9)
     assert np.array_equal(pickle.loads(pickle.dumps(live)).predict(pairs), live.predict(pairs))
 
@@ -137,7 +137,7 @@ def test_held_out_users_are_scored_well(model):
 
 def test_item_similarities_are_surprises_from_either_side():
     train = make_ratings()
-    expected = fit(KnnItem(engine="surprise"), train)[0].session.scorer.algorithm
+    expected = fit(KnnItem(engine="surprise"), train)[0].runtime.surprise.args[0]
     inner = [expected.trainset.to_inner_iid(item) for item in range(len(train.items))]
     for model in (KnnUser, KnnItem):
         found = fit(model(engine="native"), train)[0].similarity(7)

@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.scoring.posterior.drift import Drift, ItemPeriods
 
 
@@ -10,16 +11,15 @@ def test_drift_is_the_mean_of_a_gaussian_process_through_the_knots(counts):
     random, scales, origin = np.random.default_rng(counts), (0.1, 30.0, 400.0), 10**9
     times = [np.sort(random.choice(200, count, replace=False)) for count in counts]
     values = random.integers(-127, 128, (3, sum(counts)), np.int8)
-    usual = random.normal(size=len(counts))
-    drift = Drift(
-        scales, np.array(counts), origin, np.hstack(times).astype("u4"), values, 0.01, usual
-    )
+    means = random.normal(size=len(counts))
+    by_user = SparseRows.from_counts(np.array(counts), np.hstack(times).astype("u4"))
+    drift = Drift(scales, origin, by_user, values, 0.01, means)
     user = random.integers(-1, len(counts), 80, np.int32)
     when = random.choice([*np.hstack(times), *range(-90, 300, 23), -(10**12), 10**12], 80)
 
     expected, starts = np.zeros(80), np.cumsum([0, *counts])
     for row in np.flatnonzero(user >= 0):
-        knots, expected[row] = times[user[row]], -usual[user[row]]
+        knots, expected[row] = times[user[row]], -means[user[row]]
         for scale, known in zip(scales, values[:, starts[user[row]] :], strict=True):
             kernel = np.exp(-np.abs(knots[:, None] - knots) / scale)
             mix = np.linalg.solve(kernel, np.exp(-np.abs(knots - when[row]) / scale))

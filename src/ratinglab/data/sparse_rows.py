@@ -8,6 +8,8 @@ import numpy as np
 from ratinglab.arrays import Array, look_up, ranges, stable_order, sum_by
 from ratinglab.data.stored import stored
 
+_COUNTING_SORT_FROM = 1_000_000  # entries; with fewer, importing SciPy takes longer than it saves
+
 
 @stored("sparse_rows")
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,10 @@ class SparseRows:
         cls, rows: Array, n_rows: int, indices: Array, data: Array | None = None
     ) -> "SparseRows":
         """From each entry's row. A row's entries keep their order."""
+        if len(rows) >= _COUNTING_SORT_FROM:
+            indptr, indices = _counting_sort(rows, n_rows, indices)
+            values = None if data is None else _counting_sort(rows, n_rows, data)[1]
+            return cls(indptr, indices, values)
         order = stable_order(rows)
         values = None if data is None else data.take(order)
         return cls.from_counts(sum_by(rows, n_rows), indices.take(order), values)
@@ -72,3 +78,13 @@ class SparseRows:
     def transposed(self, n_columns: int) -> "SparseRows":
         """The same entries, grouped by their index."""
         return self.group(self.indices, n_columns, self.rows, self.data)
+
+
+def _counting_sort(codes: Array, length: int, values: Array) -> tuple[Array, Array]:
+    """Where each code's values begin, and the values by code. NumPy has no such sort."""
+    from scipy.sparse import csr_array
+
+    # Turning a matrix of one row into columns is one, and it keeps repeated entries in order.
+    indptr = np.array([0, len(codes)], np.int32 if len(codes) < 2**31 else np.int64)
+    columns = csr_array((values, codes, indptr), shape=(1, length)).tocsc()
+    return columns.indptr.astype(np.int64), columns.data

@@ -7,14 +7,15 @@ from ratinglab.kernels import fast_kernel
 
 
 @fast_kernel
-def gram_times(starts: Array, columns: Array, values: Array, vector: Array) -> Array:
-    """`A.T @ (A @ vector)` for the CSR rows that `starts` bounds, reading each row once."""
+def gram_times(indptr: Array, indices: Array, data: Array, vector: Array) -> Array:
+    """`A.T @ (A @ vector)` for the CSR rows that `indptr` bounds, reading each row once."""
     product = np.zeros(len(vector))
-    for row in range(len(starts) - 1):
-        where, what = columns[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]]
+    for row in range(len(indptr) - 1):
+        first, last = indptr[row], indptr[row + 1]
+        columns, values = indices[first:last], data[first:last]
         dot = 0.0
-        for n in range(len(where)):
-            dot += what[n] * vector[np.uint32(where[n])]
-        for n in range(len(where)):
-            product[np.uint32(where[n])] += what[n] * dot
+        for n in range(len(columns)):
+            dot += values[n] * vector[np.uint32(columns[n])]
+        for n in range(len(columns)):
+            product[np.uint32(columns[n])] += values[n] * dot
     return product

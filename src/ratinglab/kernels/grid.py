@@ -4,6 +4,7 @@ The ratings are cut into a square grid of blocks. Blocks on one diagonal share n
 column, so threads can work on them at once. The grid does not depend on the number of threads.
 """
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,10 @@ from ratinglab.arrays import Array, chunks
 from ratinglab.kernels import in_threads, kernel
 
 TILE = 8  # rows whose ratings are shuffled together, and whose factors then stay in cache
+# Set by hand. A block holds about _BLOCK_SIDE^2 ratings, and each stripe can busy a thread.
+_BLOCK_SIDE, _MIN_STRIPES, _MAX_STRIPES = 200, 8, 32
+_PARTS = 8  # of the work of laying out; it changes no result
+_PLACE, _CELL = 0, 1  # the columns of the tables `rows` and `columns`
 ENTRY = np.dtype([("row", np.uint32), ("column", np.uint32), ("value", np.float32)])
 
 
@@ -19,7 +24,7 @@ class Grid(NamedTuple):
     """Standardised ratings in the order of the descent."""
 
     entries: Array
-    starts: Array  # where block (a, b) starts, at a * stripes + b
+    indptr: Array  # where block (a, b) starts, at a * stripes + b
     stripes: int
     row_place: Array  # each code's row in the factor matrix
     column_place: Array
@@ -29,37 +34,42 @@ def arrange(
     row: Array,
     column: Array,
     rating: Array,
+    *,
     shape: tuple[int, int],
-    standard: tuple[float, float],
+    mean: float,
+    deviation: float,
     random: np.random.Generator,
     threads: int,
 ) -> Grid:
-    """Lay the ratings out. The side with more ids should be the rows."""
-    stripes = int(np.clip(np.sqrt(len(rating)) // 200, 8, 32))
+    """Lay the ratings out, by a counting sort. The side with more ids should be the rows."""
+    stripes = int(np.clip(np.sqrt(len(rating)) // _BLOCK_SIDE, _MIN_STRIPES, _MAX_STRIPES))
     row_place, column_place = (random.permutation(size).astype(np.uint32) for size in shape)
     # A cell is one tile of one block. Its number is the sum of a row's and a column's part.
-    height = -(-shape[0] // stripes)
-    tiles = -(-height // TILE)
+    height = ceil(shape[0] / stripes)
+    tiles = ceil(height / TILE)
+    cells = stripes * stripes * tiles
     row_cell = row_place // height * stripes * tiles + row_place % height // TILE
     column_cell = (column_place.astype(np.int64) * stripes // shape[1] * tiles).astype(np.uint32)
-    sides = np.column_stack([row_place, row_cell]), np.column_stack([column_place, column_cell])
-
-    parts = chunks(len(rating), -(-len(rating) // 8))
-    cells = stripes * stripes * tiles
-    counts = np.array(
-        in_threads(lambda p: _count(row[p], column[p], *sides, cells), parts, threads)
-    )
-    ends = np.cumsum(counts.T).reshape(cells, len(parts)).T
+    rows = np.column_stack([row_place, row_cell])
+    columns = np.column_stack([column_place, column_cell])
+    parts = chunks(len(rating), ceil(len(rating) / _PARTS))
     entries = np.empty(len(rating), ENTRY)
 
-    def place(job: tuple[slice, Array]) -> None:
-        part, slots = job
-        _place(row[part], column[part], rating[part], *sides, *standard, slots, entries)
+    def count(part: slice) -> Array:
+        return _count(row[part], column[part], rows, columns, cells)
 
-    in_threads(place, zip(parts, np.ascontiguousarray(ends - counts), strict=True), threads)
+    counts = np.array(in_threads(count, parts, threads))
+    ends = np.cumsum(counts.T).reshape(cells, len(parts)).T
+    slots = np.ascontiguousarray(ends - counts)  # where each part's share of each cell begins
+
+    def place(number: int) -> None:
+        part, free = parts[number], slots[number]
+        _place(row[part], column[part], rating[part], rows, columns, mean, deviation, free, entries)
+
+    in_threads(place, range(len(parts)), threads)
     edges = np.append(0, ends[-1])
     seed = int(random.integers(2**62))
-    jobs = [edges[part.start : part.stop + 1] for part in chunks(cells, cells // 8)]
+    jobs = [edges[part.start : part.stop + 1] for part in chunks(cells, cells // _PARTS)]
     in_threads(lambda job: _shuffle(entries, job, seed), jobs, threads)
     return Grid(entries, edges[::tiles].copy(), stripes, row_place, column_place)
 
@@ -68,7 +78,7 @@ def arrange(
 def _count(row: Array, column: Array, rows: Array, columns: Array, cells: int) -> Array:
     counts = np.zeros(cells, np.int64)
     for n in range(len(row)):
-        counts[rows[np.uint32(row[n]), 1] + columns[np.uint32(column[n]), 1]] += 1
+        counts[rows[np.uint32(row[n]), _CELL] + columns[np.uint32(column[n]), _CELL]] += 1
     return counts
 
 
@@ -86,15 +96,16 @@ def _place(
 ) -> None:
     for n in range(len(row)):
         u, i = np.uint32(row[n]), np.uint32(column[n])
-        cell = rows[u, 1] + columns[i, 1]
+        cell = rows[u, _CELL] + columns[i, _CELL]
         entry = entries[slots[cell]]
         slots[cell] += 1
-        entry["row"], entry["column"] = rows[u, 0], columns[i, 0]
+        entry["row"], entry["column"] = rows[u, _PLACE], columns[i, _PLACE]
         entry["value"] = (rating[n] - mean) / deviation
 
 
 @kernel
 def _shuffle(entries: Array, edges: Array, seed: int) -> None:
+    """Fisher-Yates within each cell, from a generator of its own: Knuth's 64-bit LCG."""
     for cell in range(len(edges) - 1):
         start = edges[cell]
         state = np.uint64(seed + start) * np.uint64(0x9E3779B97F4A7C15)

@@ -13,37 +13,48 @@ from ratinglab.kernels import in_threads, kernel, thread_count
 from ratinglab.kernels.grid import Grid
 from ratinglab.kernels.vectors import aligned_rows, dot, mix, prefetch, swap_if
 
+# Set by hand; no comparison with other values is on record.
 BATCH = 8  # errors found before their steps are taken, so that the processor overlaps them
 AHEAD = 24  # rows between fetching one and using it
-EFFECT_PACE = np.float32(0.3)  # an effect's step, as a share of the factors' step
-# The columns of a side's state. KEEP is what regularization leaves of a value at each step.
-EFFECT, SQUARES, STEP, KEEP, EFFECT_KEEP, PENALTY, EFFECT_PENALTY = range(7)
-_FIRST_SQUARES = 320  # keeps the first steps of a rarely rated row from being huge
-_FIRST_SIZE = 0.03  # the range of the initial factors
+EFFECT_STEP_RATIO = np.float32(0.3)  # an effect's step, as a share of the factors' step
+_INITIAL_SQUARES = 320  # AdaGrad's accumulator: keeps a rarely rated row's first steps small
+_INITIAL_RANGE = 0.03  # of the factors
+# The columns of `Parameters.state`. DECAY is what regularization leaves of a value at each step.
+EFFECT, SQUARES, STEP, DECAY, EFFECT_DECAY, PENALTY, EFFECT_PENALTY = range(7)
+_STATE_WIDTH = 8  # so that two rows fill a cache line
 
 
-class Side(NamedTuple):
+class Parameters(NamedTuple):
     """What is learnt of the grid's rows, or of its columns."""
 
     factors: Array
-    state: Array
+    state: Array  # each one's effect, and its step size and penalties
+
+    def take(self, rows: Array, factors: int) -> tuple[Array, Array]:
+        """Copies of these rows' effects, and of their factors without the padding."""
+        return self.state[rows, EFFECT], self.factors[:, :factors].take(rows, axis=0)
 
 
-def new_side(
+def initialise(
     counts: Array, factors: int, penalty: Array, effect_penalty: Array, random: np.random.Generator
-) -> Side:
+) -> Parameters:
     """Small random factors. The arrays have a value per row; the penalties are per rating."""
-    matrix, state = aligned_rows(len(counts), factors), np.zeros((len(counts), 8), np.float32)
+    matrix, state = (
+        aligned_rows(len(counts), factors),
+        np.zeros((len(counts), _STATE_WIDTH), np.float32),
+    )
     random.random(dtype=np.float32, out=matrix)
     matrix -= 0.5
-    matrix *= _FIRST_SIZE
+    matrix *= _INITIAL_RANGE
     matrix[:, factors:] = 0  # the padding, which descent leaves at zero
-    state[:, SQUARES] = _FIRST_SQUARES + counts / 2
+    state[:, SQUARES] = _INITIAL_SQUARES + counts / 2
     state[:, PENALTY], state[:, EFFECT_PENALTY] = penalty, effect_penalty
-    return Side(matrix, state)
+    return Parameters(matrix, state)
 
 
-def run_epoch(grid: Grid, rows: Side, columns: Side, rate: float, threads: int) -> float:
+def run_epoch(
+    grid: Grid, rows: Parameters, columns: Parameters, rate: float, threads: int
+) -> float:
     """Pass over the ratings once, updating both sides. Returns the mean squared error."""
     for side in (rows, columns):
         set_steps(side.state, np.float32(rate))
@@ -51,8 +62,11 @@ def run_epoch(grid: Grid, rows: Side, columns: Side, rate: float, threads: int) 
     losses = np.zeros(grid.stripes**2)
     # A waiting thread spins, so more threads than cores or than stripes would be in the way.
     count = min(thread_count(threads), thread_count(0), grid.stripes)
-    shared = grid.entries, grid.starts, grid.stripes, progress, losses
-    in_threads(lambda _: _work(*shared, *rows, *columns), range(count), count)
+
+    def work(thread: int) -> None:
+        _work(grid.entries, grid.indptr, grid.stripes, progress, losses, *rows, *columns)
+
+    in_threads(work, range(count), count)
     return float(losses.sum()) / len(grid.entries)
 
 
@@ -62,14 +76,16 @@ def set_steps(state: Array, rate: np.float32) -> None:
     one = np.float32(1)
     for row in range(len(state)):
         step = state[row, STEP] = rate / np.sqrt(state[row, SQUARES])
-        state[row, KEEP] = one / (one + step * state[row, PENALTY])
-        state[row, EFFECT_KEEP] = one / (one + step * EFFECT_PACE * state[row, EFFECT_PENALTY])
+        state[row, DECAY] = one / (one + step * state[row, PENALTY])
+        state[row, EFFECT_DECAY] = one / (
+            one + step * EFFECT_STEP_RATIO * state[row, EFFECT_PENALTY]
+        )
 
 
 @kernel
 def _work(
     entries: Array,
-    starts: Array,
+    indptr: Array,
     stripes: int,
     progress: Array,
     losses: Array,
@@ -79,7 +95,9 @@ def _work(
     column_state: Array,
 ) -> None:
     """Take the next block whenever its two stripes have finished the diagonal before it."""
-    next_ticket = 2 * stripes  # progress holds each stripe's finished blocks, then this
+    # `progress` counts the finished blocks of each row stripe, then of each column stripe, and
+    # then the blocks that have been taken. Swapping -1 for -1 is an atomic read.
+    next_ticket = 2 * stripes
     while True:
         ticket = swap_if(progress, next_ticket, -1, -1)
         if ticket == stripes * stripes:
@@ -91,7 +109,7 @@ def _work(
             and swap_if(progress, stripes + b, -1, -1) == diagonal
             and swap_if(progress, next_ticket, ticket, ticket + 1) == ticket
         ):
-            block = entries[starts[a * stripes + b] : starts[a * stripes + b + 1]]
+            block = entries[indptr[a * stripes + b] : indptr[a * stripes + b + 1]]
             losses[ticket] = descend(block, row_factors, row_state, column_factors, column_state)
             swap_if(progress, a, diagonal, diagonal + 1)
             swap_if(progress, stripes + b, diagonal, diagonal + 1)
@@ -107,7 +125,7 @@ def descend(entries: Array, p: Array, p_state: Array, q: Array, q_state: Array) 
         # Rows come in rising order, tile by tile: fetch those of the tiles ahead from memory.
         row: Any = np.int64(entries[np.uint64(start)]["row"])
         fetched = max(fetched, row)
-        for _ in range(2):
+        for _ in range(2):  # two at most, which spreads a tile's fetches out
             if fetched < min(row + AHEAD, len(p)):
                 prefetch(p, fetched)
                 fetched += 1
@@ -131,9 +149,9 @@ def _error(entry: Any, p: Array, p_state: Array, q: Array, q_state: Array) -> An
 def _step(entry: Any, error: Any, p: Array, p_state: Array, q: Array, q_state: Array) -> Any:
     u, i = entry["row"], entry["column"]
     p_move, q_move, square = p_state[u, STEP] * error, q_state[i, STEP] * error, error * error
-    p_state[u, EFFECT] = p_state[u, EFFECT] * p_state[u, EFFECT_KEEP] + p_move * EFFECT_PACE
-    q_state[i, EFFECT] = q_state[i, EFFECT] * q_state[i, EFFECT_KEEP] + q_move * EFFECT_PACE
+    p_state[u, EFFECT] = p_state[u, EFFECT] * p_state[u, EFFECT_DECAY] + p_move * EFFECT_STEP_RATIO
+    q_state[i, EFFECT] = q_state[i, EFFECT] * q_state[i, EFFECT_DECAY] + q_move * EFFECT_STEP_RATIO
     p_state[u, SQUARES] += square
     q_state[i, SQUARES] += square
-    mix(p, u, q, i, p_state[u, KEEP], p_move, q_state[i, KEEP], q_move)
+    mix(p, u, q, i, p_state[u, DECAY], p_move, q_state[i, DECAY], q_move)
     return square

@@ -20,6 +20,7 @@ _PARTS = 8  # fixed, so that sums do not depend on the number of threads
 def spectrum_bytes(ratings: Ratings, rank: int) -> int:
     """The memory that `Ratings.matrix` and `spectrum` take."""
     short, long = sorted([len(ratings.users), len(ratings.items)])
+    # The matrix while it is built; then Lanczos's basis, and both sides' vectors.
     return 28 * len(ratings) + 8 * min(rank, short) * (6 * short + 2 * long)
 
 
@@ -34,7 +35,7 @@ def spectrum(matrix: "csr_array", rank: int, seed: int, threads: int = 0) -> tup
 
     tall = matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T
     size = tall.shape[1]
-    if size <= 3 * rank:
+    if size <= 3 * rank:  # Lanczos would build a basis of most of the space anyway
         squares, vectors = np.linalg.eigh((tall.T @ tall).toarray())
     elif matrix.data.any():
         gram = LinearOperator((size, size), _gram_product(tall, threads), dtype=np.float64)
@@ -45,6 +46,7 @@ def spectrum(matrix: "csr_array", rank: int, seed: int, threads: int = 0) -> tup
     order = np.argsort(-squares)[:rank]
     order = order[squares[order] > 1e-12 * squares.max()]
     vectors = vectors[:, order]
+    # A vector's sign is arbitrary, so make its largest entry positive.
     largest = np.take_along_axis(vectors, np.abs(vectors).argmax(axis=0)[None], axis=0)
     return np.sqrt(squares[order]), vectors * np.sign(largest)
 
@@ -61,7 +63,7 @@ def _gram_product(tall: "csr_array", threads: int) -> Callable[[Array], Array]:
     parts = [rows.indptr[first : last + 1] for first, last in pairwise(cuts)]
 
     def product(vector: Array) -> Array:
-        work = partial(gram_times, columns=rows.indices, values=values, vector=vector)
+        work = partial(gram_times, indices=rows.indices, data=values, vector=vector)
         total: Array = np.sum(in_threads(work, parts, threads), axis=0)
         return total
 

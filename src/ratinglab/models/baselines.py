@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from ratinglab.data.levels import Levels
 from ratinglab.data.ratings import Ratings
 from ratinglab.models.base import FitLog, Model
 from ratinglab.scoring.draw import Draw
 from ratinglab.scoring.terms import Terms
 
 _MAX_VALUES = 1000  # a finer scale is drawn from as many quantiles
-_MAX_ROWS = 25  # a finer scale is binned in the table
-_SIMULATED = 1_000_000
+_SIMULATED = 1_000_000  # draws behind the table's Monte Carlo shares
 
 
 class Random(Model):
@@ -32,13 +32,11 @@ class Random(Model):
         shares = counts / counts.sum()
         simulated = np.random.default_rng(self.seed).multinomial(_SIMULATED, shares) / _SIMULATED
         table = pd.DataFrame({"rating": values, "share": shares, "monte_carlo_share": simulated})
-        if len(table) > _MAX_ROWS:
-            ends = np.linspace(values[0], values[-1], _MAX_ROWS + 1)
-            middles = pd.cut(table.pop("rating"), ends, labels=False, include_lowest=True)
-            table = table.groupby(((ends[:-1] + ends[1:]) / 2)[middles]).sum()
-            table = table.reset_index(names="rating")
-        log.tables["draws"] = table
-        return Draw(values, (np.cumsum(shares)[:-1] * 2.0**64).astype(np.uint64), self.seed)
+        levels = Levels.of([values])
+        table = table.groupby(levels.values[levels.codes(table.pop("rating").to_numpy())]).sum()
+        log.tables["draws"] = table.reset_index(names="rating")
+        edges = (np.cumsum(shares)[:-1] * 2.0**64).astype(np.uint64)
+        return Draw(values, edges, self.seed)
 
 
 class Mean(Model):

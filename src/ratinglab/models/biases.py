@@ -15,7 +15,7 @@ from ratinglab.scoring.fold_in import Ridge
 from ratinglab.scoring.terms import Periods, Terms
 from ratinglab.settings.keys import Between, key
 
-_BINS = 40
+_BINS = 40  # of the logged histograms
 
 
 class Effects(Model):
@@ -23,7 +23,7 @@ class Effects(Model):
 
     shrinkage: float = key(
         0.0,
-        "Ratings' worth of pull towards 0 on each effect; 0 gives the plain means",
+        "Added to each effect's count of ratings, which shrinks it; 0 gives the plain means",
         search=Between(0.3, 30.0, log=True),
         ge=0,
         le=1e9,
@@ -88,8 +88,7 @@ def fit_effects(train: Ratings, shrinkage: float, *, users: bool = True) -> tupl
     )
     if users:
         effect = _take_out(residual, train.user, train.user_counts, shrinkage)
-        new_users = Ridge(np.zeros(1), np.full((1, 1), shrinkage))
-        terms = replace(terms, user_effect=effect, new_users=new_users)
+        terms = replace(terms, user_effect=effect, new_users=Ridge.shrunken_mean(shrinkage))
     return terms, residual
 
 

@@ -1,18 +1,20 @@
 """Surprise's four k-NN estimators, by user or by item, run by Surprise or by our kernel."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
 
 from ratinglab.arrays import Array, sum_by
-from ratinglab.data.ratings import Ratings
-from ratinglab.data.sparse_rows import SparseRows
+from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.errors import RatinglabError
 from ratinglab.memory import free_memory, require_memory
-from ratinglab.models import surprise_data
 from ratinglab.models.base import FitLog, Model
+from ratinglab.models.needs import SURPRISE_BYTES_PER_RATING
 from ratinglab.scoring.fold_in import Ridge
-from ratinglab.scoring.neighbours import Neighbours
+from ratinglab.scoring.neighbours import Neighbours, group_ratings
 from ratinglab.scoring.stars import Stars
 from ratinglab.scoring.terms import Terms
 from ratinglab.settings.keys import Between, Space, key
@@ -26,7 +28,9 @@ _ESTIMATORS = {
 _MATRICES = {"msd": 3, "cosine": 5, "pearson": 7, "pearson_baseline": 5}  # that Surprise holds
 _SWEEPS, _USER_SHRINKAGE, _ITEM_SHRINKAGE = 10, 15.0, 10.0  # Surprise's baselines
 _SLOW = 1.5e8  # steps, of about 50 ns each, from which `auto` leaves Surprise
-_NATIVE_BYTES_PER_RATING = 60
+_STEPS_PER_RATING = 50  # the rough cost of handing Surprise a rating, in such steps
+_MEMORY_SHARE = 0.25  # of what is free, that `auto` lets Surprise take; set by hand
+_NATIVE_BYTES_PER_RATING = 60  # the ratings, their compared values both ways round, temporaries
 
 
 class _Knn(Model):
@@ -81,48 +85,49 @@ class _Knn(Model):
     def fit(self, train: Ratings, log: FitLog) -> Neighbours:
         self.check(train)
         stars = Stars.of(*train.scale)
-        starred = stars.from_ratings(train.rating)
-        if self.by_user:
-            rated = SparseRows.group(train.item, len(train.items), train.user, starred)
-        else:
-            rated = SparseRows.group(train.user, len(train.users), train.item, starred)
-        sweeps = _SWEEPS if "baseline" in self.variant + self.similarity else 0
+        starred = replace(train, rating=stars.from_ratings(train.rating))
+        has_baseline = self.variant == "baseline" or self.similarity == "pearson_baseline"
         fitted = Neighbours(
-            self.by_user,
-            self.variant,
-            self.similarity,
-            self.k,
-            self.min_k,
-            self.min_support,
-            self.shrinkage,
-            stars,
-            rated,
-            _baseline(train, starred, sweeps),
+            by_user=self.by_user,
+            variant=self.variant,
+            measure=self.similarity,
+            k=self.k,
+            min_k=self.min_k,
+            min_support=self.min_support,
+            shrinkage=self.shrinkage,
+            stars=stars,
+            rated=group_ratings(starred, by_user=not self.by_user),
+            baseline=_baseline(train, starred.rating, _SWEEPS if has_baseline else 0),
         )
-        fitted.session.threads = self.threads
+        fitted.runtime.threads = self.threads
         if self._engine(train) == "surprise":
-            fitted.session.scorer = self._fit_surprise(train, starred)
-        log.chosen["engine"] = "surprise" if fitted.session.scorer else "native"
+            fitted.runtime.surprise = self._fit_surprise(train, starred.rating)
+        log.chosen["engine"] = "surprise" if fitted.runtime.surprise else "native"
         return fitted
 
     def _engine(self, train: Ratings) -> str:
         if self.engine != "auto":
             return self.engine
         x_counts, y_counts = self._counts(train)
-        steps = np.square(y_counts, dtype=np.float64).sum() + len(x_counts) ** 2 + 50 * len(train)
-        small = steps < _SLOW and self._surprise_bytes(train) <= free_memory() / 4
-        return "surprise" if small else "native"
+        co_ratings = np.square(y_counts, dtype=np.float64).sum()
+        steps = co_ratings + len(x_counts) ** 2 + _STEPS_PER_RATING * len(train)
+        fits = self._surprise_bytes(train) <= _MEMORY_SHARE * free_memory()
+        return "surprise" if steps < _SLOW and fits else "native"
 
     def _counts(self, ratings: Ratings) -> tuple[Array, Array]:
-        counts = ratings.user_counts, ratings.item_counts
-        return counts if self.by_user else counts[::-1]
+        """The counts of the side that is compared, and of the other."""
+        if self.by_user:
+            return ratings.user_counts, ratings.item_counts
+        return ratings.item_counts, ratings.user_counts
 
     def _surprise_bytes(self, ratings: Ratings) -> int:
         matrices = 8 * _MATRICES[self.similarity] * len(self._counts(ratings)[0]) ** 2
-        return matrices + surprise_data.BYTES_PER_RATING * len(ratings)
+        return matrices + SURPRISE_BYTES_PER_RATING * len(ratings)
 
-    def _fit_surprise(self, train: Ratings, stars: Array) -> surprise_data.Scorer | None:
+    def _fit_surprise(self, train: Ratings, stars: Array) -> Callable[[Pairs], Array] | None:
         import surprise
+
+        from ratinglab.models import surprise_data
 
         options = {
             "name": self.similarity,
@@ -133,13 +138,14 @@ class _Knn(Model):
         estimator = getattr(surprise, _ESTIMATORS[self.variant])
         algorithm = estimator(self.k, self.min_k, sim_options=options, verbose=False)
         try:
-            return surprise_data.Scorer(algorithm.fit(surprise_data.trainset(train, stars)))
+            algorithm.fit(surprise_data.Trainset(train, stars))
         except ZeroDivisionError:  # where all shared ratings equal their baselines
             if self.engine == "auto":
                 return None
             raise RatinglabError(
                 f"Surprise's {self.similarity} divides by zero on {train.name}: use engine=native"
             ) from None
+        return partial(surprise_data.predict, algorithm)
 
 
 class KnnUser(_Knn):
@@ -148,9 +154,9 @@ class KnnUser(_Knn):
     prediction = c_u + s_u * sum(sim(u, v) * (r_vi - c_v) / s_v) / sum(sim(u, v))
 
     The sums run over the k users v most like u who rated the item, if sim(u, v) > 0. The centre c
-    is 0 (basic), the user's mean (means, zscore) or mu + b_u + b_i (baseline). The spread s is
+    is 0 (basic), the user's mean (means, zscore) or mu + b_u + b_i (baseline). The scale s is
     the user's standard deviation (zscore) or 1. Without neighbours the prediction is c_u, or mu
-    (basic). A scale unlike 1-5 is mapped onto 1-5 and back.
+    (basic). A rating scale unlike 1-5 is mapped onto 1-5 and back.
     """
 
     name = "knn_user"
@@ -163,7 +169,7 @@ class KnnItem(_Knn):
     prediction = c_i + s_i * sum(sim(i, j) * (r_uj - c_j) / s_j) / sum(sim(i, j))
 
     The sums run over the k items j most like i that the user rated, if sim(i, j) > 0. The centre
-    c and the spread s are as in `knn_user`, with items in the place of users.
+    c and the scale s are as in `knn_user`, with items in the place of users.
     """
 
     name = "knn_item"
@@ -184,5 +190,5 @@ def _baseline(train: Ratings, stars: Array, sweeps: int) -> Terms:
         item_effect = (by_item - taken) / (items + _ITEM_SHRINKAGE)
         taken = sum_across(train.user, len(users), train.item, item_effect)
         user_effect = (by_user - taken) / (users + _USER_SHRINKAGE)
-    new_users = Ridge(np.zeros(1), np.full((1, 1), _USER_SHRINKAGE))
+    new_users = Ridge.shrunken_mean(_USER_SHRINKAGE)
     return Terms(mean, user_effect, item_effect, new_users=new_users)

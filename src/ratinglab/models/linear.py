@@ -1,4 +1,4 @@
-"""The first study's two regressions."""
+"""Linear regressions of the rating on genres, and on era and decade."""
 
 from typing import Literal
 
@@ -18,7 +18,7 @@ from ratinglab.settings.keys import key, unknown
 _COMMONEST = "commonest"
 _NO_GENRE = "first_genre=(no genres listed)"  # as MovieLens spells it
 _LATE, _YEAR_2000 = "rated=from2000", 946_684_800
-_MAX_TERMS = 2000
+_MAX_TERMS = 2000  # the design is dense, and solving it is cubic in this
 
 
 class _Linear(Model):
@@ -31,9 +31,9 @@ class _Linear(Model):
     def _reference(self, counts: pd.Series, log: FitLog) -> str:
         """The reference among levels named `kind=level`, given each one's ratings."""
         levels = {name.partition("=")[2]: name for name in counts.index}
-        level = (
-            counts.idxmax().partition("=")[2] if self.reference == _COMMONEST else self.reference
-        )
+        level = self.reference
+        if level == _COMMONEST:
+            level = counts.idxmax().partition("=")[2]
         if level not in levels:
             raise RatinglabError(unknown("reference", level, list(levels)))
         log.chosen["reference_level"] = level
@@ -67,11 +67,12 @@ class LinearGenres(_Linear):
     def fit(self, train: Ratings, log: FitLog) -> Terms:
         self.check(train)
         names = train.facts.fact_names("first_genre" if self.genres == "first" else "genre")
-        of_item, lists = pd.factorize(train.facts.genres)
-        self._refuse_large(train, len(lists), len(names))
+        of_item, genre_lists = pd.factorize(train.facts.genres)
+        self._refuse_large(train, len(genre_lists), len(names))
+        # A cell is a distinct list of genres, and any item that has it gives its design row.
         examples = np.unique(of_item, return_index=True)[1]
         design = pd.DataFrame(train.facts.indicators(names)[examples].toarray(), columns=names)
-        cells = Cells.of(train, of_item.astype(np.int32)[train.item], len(lists))
+        cells = Cells.of(train, of_item.astype(np.int32)[train.item], len(genre_lists))
         if self.genres == "all":
             weights = regress(cells, design, log)
             mean = weights.pop(INTERCEPT)
@@ -103,7 +104,7 @@ class LinearEra(_Linear):
         self.check(train)
         year = train.facts.year
         decades = np.unique(year[year != 0] // 10 * 10)
-        count = 2 * len(decades)
+        count = 2 * len(decades)  # of cells: each decade, rated before 2000 and since
         self._refuse_large(train, count, len(decades))
         of_item = np.where(year != 0, np.searchsorted(decades, year // 10 * 10), len(decades))
         cell = (2 * of_item).astype(np.int16)[train.item]

@@ -1,5 +1,7 @@
 """Biased matrix factorization."""
 
+from typing import NamedTuple
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -13,8 +15,17 @@ from ratinglab.scoring.terms import Terms
 from ratinglab.settings.keys import Between, key
 
 _DIVERGED = 25  # a mean squared error of this many variances
+_HUGE = 1e3  # a standardised effect or factor that only divergence gives
 _FOLD_IN_USERS = 10_000  # enough to tell what users are like
 _FOLD_IN_NOISE = 0.55  # in deviations; below the true noise, since fitted factors are shrunken
+
+
+class _Axis(NamedTuple):
+    """The users or the items, either of which may be the grid's rows."""
+
+    codes: Array
+    counts: Array
+    regularization: float
 
 
 class Mf(Model):
@@ -59,38 +70,49 @@ class Mf(Model):
 
         random = np.random.default_rng(self.seed)
         # The grid's rows stream through the cache while its columns stay, so the longer side leads.
-        order = slice(None, None, 1 if len(train.users) >= len(train.items) else -1)
-        row, column = [train.user, train.item][order]
-        counts = [train.user_counts, train.item_counts][order]
-        shape, standard = (len(counts[0]), len(counts[1])), (train.mean, train.deviation)
-        grid = arrange(row, column, train.rating, shape, standard, random, self.threads)
-        places = grid.row_place, grid.column_place
-        per_rating = [self.user_regularization, self.item_regularization][order]
-        sides = []
-        for count, place, penalty in zip(counts, places, per_rating, strict=True):
-            placed = np.empty(len(count))
-            placed[place] = count
-            penalties = penalty + self.factor_shrinkage / placed, self.effect_shrinkage / placed
-            sides.append(sgd.new_side(placed, self.factors, *penalties, random))
+        users = _Axis(train.user, train.user_counts, self.user_regularization)
+        items = _Axis(train.item, train.item_counts, self.item_regularization)
+        users_lead = len(train.users) >= len(train.items)
+        rows, columns = (users, items) if users_lead else (items, users)
+        grid = arrange(
+            rows.codes,
+            columns.codes,
+            train.rating,
+            shape=(len(rows.counts), len(columns.counts)),
+            mean=train.mean,
+            deviation=train.deviation,
+            random=random,
+            threads=self.threads,
+        )
+
+        def initialise(axis: _Axis, place: Array) -> sgd.Parameters:
+            counts = np.empty(len(place))
+            counts[place] = axis.counts
+            penalty = axis.regularization + self.factor_shrinkage / counts
+            effect_penalty = self.effect_shrinkage / counts
+            return sgd.initialise(counts, self.factors, penalty, effect_penalty, random)
+
+        of_rows = initialise(rows, grid.row_place)
+        of_columns = initialise(columns, grid.column_place)
 
         def terms() -> Terms:
-            user, item = [
-                (side.state[place, sgd.EFFECT], side.factors[:, : self.factors].take(place, axis=0))
-                for side, place in zip(sides, places, strict=True)
-            ][order]
-            return self._terms(train, *user, *item)
+            by_row = of_rows.take(grid.row_place, self.factors)
+            by_column = of_columns.take(grid.column_place, self.factors)
+            if users_lead:
+                return self._terms(train, *by_row, *by_column)
+            return self._terms(train, *by_column, *by_row)
 
         for epoch in range(1, self.epochs + 1):
             rate = self.learning_rate * (1 - 0.5 * (epoch - 1) / self.epochs)
-            loss = sgd.run_epoch(grid, sides[0], sides[1], rate, self.threads)
-            if not loss < _DIVERGED:
+            loss = sgd.run_epoch(grid, of_rows, of_columns, rate, self.threads)
+            if np.isnan(loss) or loss >= _DIVERGED:
                 raise self._diverged()
             log.step(epoch, self.epochs, terms, train_rmse=np.sqrt(loss) * train.deviation)
         return terms()
 
     def _terms(self, train: Ratings, b_u: Array, p: Array, b_i: Array, q: Array) -> Terms:
         """The terms in the ratings' own unit."""
-        if not all(part.min() > -1e3 and part.max() < 1e3 for part in (b_u, p, b_i, q)):
+        if not all(part.min() > -_HUGE and part.max() < _HUGE for part in (b_u, p, b_i, q)):
             raise self._diverged()
         # An unknown user has zero terms, so make zero the user behind the average rating.
         weights = (train.user_counts / len(train)).astype(np.float32)
@@ -101,7 +123,7 @@ class Mf(Model):
         b_u, b_i = (b_u - offset) * unit, (b_i + np.einsum("ik,k->i", q, typical)) * unit
         some = slice(None, None, len(p) // _FOLD_IN_USERS + 1)
         with threadpool_limits(1, "blas"):  # whose idle threads would spin beside the next epoch
-            newcomers = Ridge.like(b_u[some], p[some], _FOLD_IN_NOISE * train.deviation)
+            newcomers = Ridge.from_population(b_u[some], p[some], _FOLD_IN_NOISE * train.deviation)
         return Terms(train.mean + float(offset * unit), b_u, b_i, p, q, new_users=newcomers)
 
     def _diverged(self) -> RatinglabError:

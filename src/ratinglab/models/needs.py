@@ -1,8 +1,10 @@
-"""Refusals for models that need more than users, items and ratings."""
+"""What models need beyond users, items and ratings, and the refusals where it is lacking."""
 
 from ratinglab.arrays import Array
 from ratinglab.data.ratings import Ratings
 from ratinglab.errors import RatinglabError
+
+SURPRISE_BYTES_PER_RATING = 260  # two tuples, their numbers, and the lists that they are made from
 
 
 def need_timestamps(model: str, ratings: Ratings) -> Array:

@@ -61,9 +61,14 @@ def regress(cells: Cells, terms: pd.DataFrame, log: FitLog, reference: str = "")
         if reference:
             table["reference"] = reference
         summary = _summary(result, table)
-        f = {"f_statistic": result.fvalue, "f_p_value": result.f_pvalue}
-        metrics = {"r2": result.rsquared, "adjusted_r2": result.rsquared_adj, **f}
-    metrics |= {"residual_sd": np.sqrt(result.scale), "residual_df": result.df_resid}
+        metrics = {
+            "r2": result.rsquared,
+            "adjusted_r2": result.rsquared_adj,
+            "f_statistic": result.fvalue,
+            "f_p_value": result.f_pvalue,
+            "residual_sd": np.sqrt(result.scale),
+            "residual_df": result.df_resid,
+        }
     log.metrics |= {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
     log.metrics["rows_left_out"] = len(cells.train) - int(cells.sizes.sum())
     log.tables["coefficients"] = table
@@ -74,7 +79,7 @@ def regress(cells: Cells, terms: pd.DataFrame, log: FitLog, reference: str = "")
 
 
 def _independent(design: Array) -> Array:
-    """Whether each column adds to those before it."""
+    """Whether each column adds to those before it, by Gaussian elimination."""
     gram = design.T @ design
     kept, floor = np.zeros(len(gram), bool), 1e-9 * gram.diagonal()
     for n in range(len(gram)):
@@ -85,24 +90,14 @@ def _independent(design: Array) -> Array:
 
 
 def _least_squares(cells: Cells, design: pd.DataFrame) -> Any:
-    from statsmodels.regression.linear_model import WLS, RegressionResults
+    from ratinglab.models.grouped_ols import fit_grouped
 
     squares, means = np.zeros(cells.count + 1), np.append(cells.means, 0)
     for rows in chunks(len(cells.cell)):
         cell = cells.cell[rows]
         squares += sum_by(cell, len(means), np.square(cells.train.rating[rows] - means.take(cell)))
-    # Two points, a standard deviation either side of a cell's mean and each with half its weight,
-    # have the same sums of squares as the cell's ratings. Only the row count is left to restore.
     used = np.flatnonzero(cells.sizes)
-    twice, side = np.repeat(used, 2), np.tile([-1, 1], len(used))
-    points = means[twice] + side * np.sqrt(squares[twice] / cells.sizes[twice])
-    exog = design.iloc[twice].reset_index(drop=True)
-    model = WLS(points, exog, weights=cells.sizes[twice] / 2, hasconst=True)
-    model.nobs = float(cells.sizes.sum())
-    model.df_resid = model.nobs - design.shape[1]
-    found = model.fit()
-    results = type("Results", (RegressionResults,), {"nobs": model.nobs})  # read-only otherwise
-    return results(model, found.params.to_numpy(), model.normalized_cov_params)
+    return fit_grouped(design.iloc[used], cells.sizes[used], means[used], squares[used])
 
 
 def _summary(result: Any, table: pd.DataFrame) -> str:
@@ -128,12 +123,12 @@ def _coefficients(result: Any, cells: Cells, design: pd.DataFrame) -> pd.DataFra
         "": (result.bse, result.df_resid),
         "clustered_": _clustered_errors(result, cells, design.to_numpy()),
     }
-    for prefix, (error, freedom) in errors.items():
-        margin = stdtrit(freedom, 0.975) * error
+    for prefix, (error, df) in errors.items():
+        margin = stdtrit(df, 0.975) * error
         columns = {
             "std_error": error,
             "t": estimate / error,
-            "p_value": 2 * stdtr(freedom, -np.abs(estimate / error)),
+            "p_value": 2 * stdtr(df, -np.abs(estimate / error)),
             "ci_low": estimate - margin,
             "ci_high": estimate + margin,
         }
@@ -142,7 +137,7 @@ def _coefficients(result: Any, cells: Cells, design: pd.DataFrame) -> pd.DataFra
 
 
 def _clustered_errors(result: Any, cells: Cells, design: Array) -> tuple[Array, int]:
-    """Sandwich errors with a cluster per user and statsmodels' correction, and their freedom."""
+    """Sandwich errors with a cluster per user and statsmodels' correction, and their df."""
     from scipy.sparse import coo_array
 
     train, users = cells.train, len(cells.train.users)

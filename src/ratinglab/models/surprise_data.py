@@ -1,28 +1,65 @@
-"""Ratings as Surprise wants them, and its answers as arrays."""
+"""Ratings as Surprise wants them, and its answers as arrays.
+
+Surprise has no callbacks, and its compiled loops never look for Ctrl-C. The two classes here get
+both from how it reads its ratings, which it does not promise: tests/models/test_surprise_data.py
+fails if that changes.
+"""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import surprise
 
 from ratinglab.arrays import Array
 from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.data.sparse_rows import SparseRows
 
-BYTES_PER_RATING = 260  # two tuples, their numbers, and the lists that they are made from
 
-
-def trainset(train: Ratings, stars: Array) -> Any:
+class Trainset(surprise.Trainset):  # type: ignore[misc]
     """What `Dataset.build_full_trainset` makes of these rows, with our codes as the raw ids."""
-    from surprise import Trainset
 
-    (user, users), (item, items) = pd.factorize(train.user), pd.factorize(train.item)
-    inner = [{raw: n for n, raw in enumerate(codes.tolist())} for codes in (users, items)]
-    by_user, by_item = _lists(user, item, stars), _lists(item, user, stars)
-    scale = float(stars.min()), float(stars.max())
-    return Trainset(by_user, by_item, len(users), len(items), len(train), scale, *inner)
+    def __init__(
+        self, train: Ratings, stars: Array, after_epoch: Callable[[], None] | None = None
+    ) -> None:
+        (user, users), (item, items) = pd.factorize(train.user), pd.factorize(train.item)
+        super().__init__(
+            ur=_Interruptible.of(SparseRows.group(user, len(users), item, stars)),
+            ir=_Interruptible.of(SparseRows.group(item, len(items), user, stars)),
+            n_users=len(users),
+            n_items=len(items),
+            n_ratings=len(train),
+            rating_scale=(float(stars.min()), float(stars.max())),
+            raw2inner_id_users={raw: inner for inner, raw in enumerate(users.tolist())},
+            raw2inner_id_items={raw: inner for inner, raw in enumerate(items.tolist())},
+        )
+        self._after_epoch: Callable[[], None] | None = None
+        self.mean: float = self.global_mean  # takes a pass, which is no epoch, and is then kept
+        self._after_epoch = after_epoch
+
+    def all_ratings(self) -> Iterator[tuple[int, int, float]]:
+        """The factorizations go through these once per epoch."""
+        return chain(super().all_ratings(), self._end_of_epoch())
+
+    def _end_of_epoch(self) -> Iterator[Any]:
+        if self._after_epoch is not None:
+            self._after_epoch()
+        yield from ()
+
+
+class _Interruptible(dict[int, list[tuple[int, float]]]):
+    """Each id's ratings. Python sees Ctrl-C only in Python code, so `items` runs some."""
+
+    @classmethod
+    def of(cls, rows: SparseRows) -> "_Interruptible":
+        entries = list(zip(rows.indices.tolist(), rows.values.tolist(), strict=True))
+        return cls(enumerate(entries[first:last] for first, last in pairwise(rows.indptr.tolist())))
+
+    def items(self) -> Any:
+        for inner_id in self:
+            yield inner_id, self[inner_id]
 
 
 def inner_ids(codes: Array) -> Array:
@@ -30,38 +67,7 @@ def inner_ids(codes: Array) -> Array:
     return np.argsort(pd.unique(codes))
 
 
-def on_each_pass(data: Any, report: Callable[[], None]) -> None:
-    """Call `report` whenever an algorithm has been through all the ratings of a trainset."""
-    all_ratings, _ = data.all_ratings, data.global_mean  # the mean takes a pass, and is kept
-
-    def reported() -> Iterator[Any]:
-        report()
-        yield from ()
-
-    data.all_ratings = lambda: chain(all_ratings(), reported())
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """A fitted Surprise algorithm's own unclipped predictions."""
-
-    algorithm: Any
-
-    def __call__(self, pairs: Pairs) -> Array:
-        asked = zip(pairs.user.tolist(), pairs.item.tolist(), strict=True)
-        return np.array([self.algorithm.predict(*pair, clip=False).est for pair in asked], float)
-
-
-class _Stoppable(dict[int, list[tuple[int, float]]]):
-    def items(self) -> Any:
-        # Python sees Ctrl-C only in Python code, so Surprise's compiled loops must pass some.
-        for owner in self:
-            yield owner, self[owner]
-
-
-def _lists(owners: Array, members: Array, stars: Array) -> _Stoppable:
-    groups = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
-    return _Stoppable(
-        (owner, list(zip(members[rows].tolist(), stars[rows].tolist(), strict=True)))
-        for owner, rows in enumerate(groups)
-    )
+def predict(algorithm: Any, pairs: Pairs) -> Array:
+    """A fitted algorithm's own unclipped predictions."""
+    asked = zip(pairs.user.tolist(), pairs.item.tolist(), strict=True)
+    return np.array([algorithm.predict(*pair, clip=False).est for pair in asked], float)

@@ -1,15 +1,17 @@
 """Surprise's factorizations, fitted by Surprise and kept as a sum of terms."""
 
+from collections.abc import Callable
 from itertools import count
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from ratinglab.data.ratings import Ratings
 from ratinglab.errors import RatinglabError
 from ratinglab.memory import require_memory
-from ratinglab.models import surprise_data
 from ratinglab.models.base import FitLog, Model, trials_key
+from ratinglab.models.needs import SURPRISE_BYTES_PER_RATING
 from ratinglab.scoring.fold_in import Ridge
 from ratinglab.scoring.stars import Stars
 from ratinglab.scoring.terms import Terms
@@ -18,6 +20,7 @@ from ratinglab.settings.keys import Between, Space, key
 # The noise assumed in folding in, as a share of the ratings' standard deviation. It is low for SGD,
 # whose fitted users vary less than real ones, and so make too tight a prior.
 _NOISE = {"svd": 0.6, "svdpp": 0.6, "nmf": 0.9}
+_HUGE = 1e6  # a factor that only divergence gives
 
 # Where Surprise's defaults and our search ranges differ from those of `svd`.
 _DEFAULTS: dict[str, dict[str, float]] = {
@@ -77,10 +80,13 @@ class Svd(Model):
     )
     trials: int = trials_key(20)
 
-    def model_post_init(self, context: Any) -> None:
-        for name, value in _DEFAULTS.get(self.algorithm, {}).items():
-            if name not in self.model_fields_set:
-                vars(self)[name] = value  # still unset, so still open to a search
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_defaults(cls, given: dict[str, Any], validate: Callable[[Any], Self]) -> Self:
+        """Fill in the algorithm's own defaults. They count as unset, so a search may vary them."""
+        model = validate(_DEFAULTS.get(str(given.get("algorithm")), {}) | given)
+        model.model_fields_set.intersection_update(given)
+        return model
 
     def search_space(self) -> dict[str, Space]:
         space, own = super().search_space(), _SPACES.get(self.algorithm, {})
@@ -90,17 +96,21 @@ class Svd(Model):
 
     def check(self, ratings: Ratings) -> None:
         factors = 32 * self.factors * (len(ratings.users) + len(ratings.items))
-        needed = surprise_data.BYTES_PER_RATING * len(ratings) + factors
+        needed = SURPRISE_BYTES_PER_RATING * len(ratings) + factors
         require_memory(needed, f"svd, in Surprise, with factors={self.factors}", "use mf")
 
     def fit(self, train: Ratings, log: FitLog) -> Terms:
+        from ratinglab.models.surprise_data import Trainset
+
         self.check(train)
-        stars = Stars.of(*train.scale)
-        data = surprise_data.trainset(train, stars.from_ratings(train.rating))
-        epochs = count(1)
-        surprise_data.on_each_pass(data, lambda: log.step(next(epochs), self.epochs))
+        stars, epochs = Stars.of(*train.scale), count(1)
+        data = Trainset(
+            train,
+            stars.from_ratings(train.rating),
+            after_epoch=lambda: log.step(next(epochs), self.epochs),
+        )
         fitted = self._algorithm().fit(data)
-        if not all(np.abs(part).max() < 1e6 for part in (fitted.pu, fitted.qi)):
+        if not all(np.abs(part).max() < _HUGE for part in (fitted.pu, fitted.qi)):
             raise RatinglabError(f"svd diverged at learning_rate={self.learning_rate:g}: lower it")
         return self._as_terms(fitted, train, stars)
 
@@ -116,8 +126,10 @@ class Svd(Model):
         return surprise.SVD(**sgd)
 
     def _as_terms(self, fitted: Any, train: Ratings, stars: Stars) -> Terms:
-        users, items = surprise_data.inner_ids(train.user), surprise_data.inner_ids(train.item)
-        mean, of_users, of_items = fitted.trainset.global_mean, fitted.pu[users], fitted.qi[items]
+        from ratinglab.models.surprise_data import inner_ids
+
+        users, items = inner_ids(train.user), inner_ids(train.item)
+        mean, of_users, of_items = fitted.trainset.mean, fitted.pu[users], fitted.qi[items]
         if self.algorithm == "svdpp":
             rated = train.matrix(np.ones(len(train)))
             of_users += rated @ fitted.yj[items] / np.sqrt(train.user_counts)[:, None]
@@ -128,10 +140,10 @@ class Svd(Model):
         user_effect, item_effect = stars.unit * fitted.bu[users], stars.unit * fitted.bi[items]
         user_factors, noise = stars.unit * of_users, _NOISE[self.algorithm] * train.deviation
         return Terms(
-            float(stars.to_ratings(mean)),
-            user_effect,
-            item_effect,
-            user_factors.astype(np.float32),
-            of_items.astype(np.float32),
-            new_users=Ridge.like(user_effect, user_factors, noise),
+            mean=float(stars.to_ratings(mean)),
+            user_effect=user_effect,
+            item_effect=item_effect,
+            user_factors=user_factors.astype(np.float32),
+            item_factors=of_items.astype(np.float32),
+            new_users=Ridge.from_population(user_effect, user_factors, noise),
         )

@@ -1,4 +1,4 @@
-"""The second study's model: a low-rank approximation of the ratings matrix."""
+"""A low-rank approximation of the ratings matrix."""
 
 from dataclasses import replace
 

@@ -9,23 +9,29 @@ from ratinglab.recommender.history import History
 _FORMS: dict[str, tuple[str, dict[str, str]]] = {
     "Catalogue": ("catalogue", {}),
     "Draw": ("draw", {}),
-    "Drift": ("drift", {}),
+    "Drift": ("drift", {"usual": "means"}),
     "FactWeights": ("fact_weights", {}),
     "Fitted": ("fitted", {}),
     "Ids": ("ids", {}),
     "ItemPeriods": ("item_periods", {}),
     "Kin": ("item_neighbours", {}),
-    "Kindred": ("residual_neighbours", {}),
+    "Kindred": ("residual_neighbours", {"kin": "neighbours"}),
     "Lists": ("sparse_rows", {"starts": "indptr", "members": "indices", "values": "data"}),
     "Neighbours": ("neighbours", {}),
-    "Ordinal": ("ordinal", {}),
+    "Ordinal": ("ordinal", {"marks": "levels", "cuts": "cutpoints"}),
     "Periods": ("periods", {}),
-    "Posterior": ("posterior", {}),
+    "Posterior": (
+        "posterior",
+        {"spread": "variance", "reach": "half_width", "kindred": "residual_neighbours"},
+    ),
     "Projection": ("projection", {}),
     "Rated": ("sparse_rows", {}),
     "Ridge": ("ridge", {}),
     "Scorer": ("scorer", {}),
-    "Spread": ("predictive_variance", {}),
+    "Spread": (
+        "predictive_variance",
+        {"doubt_curve": "by_count", "noise_ratings": "noise_shrinkage"},
+    ),
     "Stars": ("stars", {}),
     "Terms": ("terms", {}),
 }
@@ -41,4 +47,11 @@ def migrate(path: str, fields: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     elif name == "Fitted":
         scorer = fields["scorer"]
         fields["trained"] = History(scorer.users, scorer.items, fields.pop("rated"))
+    elif name == "Drift":
+        fields["knots"] = SparseRows.from_counts(fields.pop("counts"), fields.pop("times"))
+    elif name == "Kindred":
+        counts, items = fields.pop("counts"), fields.pop("items")
+        fields["residuals"] = SparseRows.from_counts(counts, items, fields["residuals"])
+    elif name == "Posterior":
+        fields["unknown_user_effect"], fields["unknown_item_effect"] = fields.pop("strangers")
     return tag, {renamed.get(field, field): value for field, value in fields.items()}

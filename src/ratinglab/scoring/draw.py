@@ -11,6 +11,7 @@ from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
 
 _CELLS = 1 << 16  # hashed at once, so that they stay in the processor's cache
+_FEW_EDGES = 32  # up to here, comparing with each is quicker than a search
 
 
 @stored("draw")
@@ -45,7 +46,7 @@ class Draw(Predictor):
 
     def _pick(self, state: Array) -> Array:
         hashed = _mix(state)
-        if len(self.edges) > 32:
+        if len(self.edges) > _FEW_EDGES:
             return self.values.take(np.searchsorted(self.edges, hashed, side="right"))
         level = np.zeros(hashed.shape, np.uint8)
         for edge in self.edges:  # several times quicker than a search, whose branches are random

@@ -6,17 +6,17 @@ import numpy as np
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.terms import FoldIn
+
+_CELLS = 1 << 21  # of the systems that are solved at once: 16 MB
 
 
 @stored("ridge")
 @dataclass(frozen=True, eq=False)
 class Ridge(FoldIn):
-    """The posterior mean of a user's effect and factors under a Gaussian prior.
-
-    With no factors and `penalty=[[s]]` this is the shrunken mean, sum(residual) / (n + s).
-    """
+    """The posterior mean of a user's effect and factors under a Gaussian prior."""
 
     prior_mean: Array  # the effect, then the factors
     penalty: Array  # the prior's precision matrix times the variance of the noise
@@ -24,24 +24,30 @@ class Ridge(FoldIn):
     implicit: Array | None = None  # the prior mean moves by sum(implicit[rated]) / sqrt(n)
 
     @classmethod
-    def like(cls, effect: Array, factors: Array, noise: float) -> "Ridge":
+    def shrunken_mean(cls, shrinkage: float) -> "Ridge":
+        """An effect alone: sum(residual) / (n + shrinkage)."""
+        return cls(np.zeros(1), np.full((1, 1), shrinkage))
+
+    @classmethod
+    def from_population(cls, effect: Array, factors: Array, noise: float) -> "Ridge":
         """The prior that new users resemble the fitted ones. `noise` is a standard deviation."""
         fitted = np.column_stack([effect, factors]) / noise
-        spread = np.atleast_2d(np.cov(fitted, rowvar=False, bias=True))
-        spread += np.diag(1e-6 * np.diag(spread) + 1e-12)  # unused factors have no spread
-        return cls(fitted.mean(axis=0, dtype=np.float64) * noise, np.linalg.inv(spread))
+        covariance = np.atleast_2d(np.cov(fitted, rowvar=False, bias=True))
+        covariance += np.diag(1e-6 * np.diag(covariance) + 1e-12)  # unused factors do not vary
+        return cls(fitted.mean(axis=0, dtype=np.float64) * noise, np.linalg.inv(covariance))
 
     def solve(self, ratings: Ratings, residual: Array, item_factors: Array) -> Array:
         counts, width = ratings.user_counts, len(self.prior_mean)
         solved = np.tile(self.prior_mean.astype(np.float64), (len(counts), 1))
-        order, starts = np.argsort(ratings.user, kind="stable"), np.cumsum(counts) - counts
+        by_user = SparseRows.group(ratings.user, len(counts), ratings.item, residual)
         # Users with equally many ratings make one stack of equal systems.
         for count in np.unique(counts[counts > 0]):
             alike = np.flatnonzero(counts == count)
-            for part in chunks(len(alike), 2**21 // (width * max(width, count)) + 1):
+            for part in chunks(len(alike), _CELLS // (width * max(width, count)) + 1):
                 users = alike[part]
-                rows = order[starts[users, None] + np.arange(count)]
-                solved[users] = self._solve(ratings.item[rows], residual[rows], item_factors)
+                rows = by_user.indptr[users, None] + np.arange(count)
+                items, targets = by_user.indices[rows], by_user.values[rows]
+                solved[users] = self._solve(items, targets, item_factors)
         return solved
 
     def _solve(self, items: Array, residual: Array, item_factors: Array) -> Array:
@@ -52,7 +58,7 @@ class Ridge(FoldIn):
         weighted = design.mT
         if self.item_weight is not None:
             weighted = weighted * self.item_weight[items][:, None, :]
-        left = residual[..., None] - design @ prior[..., None]
-        step = np.linalg.solve(weighted @ design + self.penalty, weighted @ left)
+        unexplained = residual[..., None] - design @ prior[..., None]
+        step = np.linalg.solve(weighted @ design + self.penalty, weighted @ unexplained)
         solved: Array = prior + step[..., 0]
         return solved

@@ -12,6 +12,8 @@ from ratinglab.data.ratings import NO_TIME, Pairs, Ratings
 from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
 
+_CACHED = 1 << 16  # factors gathered at once, so that they stay in the processor's cache
+
 
 class TimeTerm(ABC):
     """An effect that depends on when a rating is given."""
@@ -82,8 +84,7 @@ class Terms(Predictor):
         if self.item_effect is not None:
             total += look_up(self.item_effect, pairs.item)
         if self.user_factors is not None and self.item_factors is not None:
-            # The gathered rows of one chunk stay in the processor's cache.
-            for rows in chunks(len(pairs), 65536 // max(self.item_factors.shape[1], 1) + 1):
+            for rows in chunks(len(pairs), _CACHED // max(self.item_factors.shape[1], 1) + 1):
                 total[rows] += np.einsum(
                     "ij,ij->i",
                     look_up(self.user_factors, pairs.user[rows]),

@@ -4,77 +4,100 @@ import numpy as np
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.models.bayes_mf.chain import Chain
+from ratinglab.models.bayes_mf.side import Side
 
+# Set by hand:
 _BLOCK = 4  # sweeps whose factors are averaged as they are: they turn too slowly to cancel
+_RANK = 64  # the mean product keeps twice the factors, up to this: scoring costs time by the rank
+
+
+class SideSums:
+    """One side's sums over the draws."""
+
+    def __init__(self, side: Side) -> None:
+        self.side = side
+        self.effect = np.zeros(len(side.counts))
+        self.noise_variance = np.zeros(len(side.counts))
+        self.factors = np.zeros((len(side.counts), 0), np.float32)
+        self.block = np.zeros_like(side.values)  # the rows of the draws that are not yet in those
+        if side.paths is not None:
+            side.paths.restart_average()
+
+    def centre_block(self, draws: int) -> Array:
+        """Take the typical row out of the block, and return it."""
+        self.block /= draws**0.5  # so that the two sides' product is a sum over the draws
+        weights = np.sqrt(self.side.counts)
+        typical: Array = (weights / weights.sum()).astype(np.float32) @ self.block
+        self.block -= typical
+        return typical
 
 
 class Average:
     """The posterior mean from here on.
 
     Factors turn as the chain moves, so their own mean would fade. This keeps the mean of their
-    product, cut to `rank` after each block of sweeps. Both sides are centred, so that zeros stand
-    for a typical user or item.
+    product, cut to a low rank after each block of sweeps. Both sides are centred, so that zeros
+    stand for a typical user or item.
     """
 
-    def __init__(self, chain: Chain, rank: int) -> None:
-        self.chain, self.rank, self._sides = chain, rank, (chain.users, chain.items)
+    def __init__(self, chain: Chain) -> None:
+        self.chain = chain
+        self.rank = max(chain.factors + 2, min(2 * chain.factors, _RANK))
         self.draws = self._pending = 0
-        # These four are sums over the draws.
-        self.mean = 0.0
-        self.effects = [np.zeros(len(side.counts)) for side in self._sides]
-        self.noises = [np.zeros(len(side.counts)) for side in self._sides]
-        self.factors = [np.zeros((len(side.counts), 0), np.float32) for side in self._sides]
-        self._block = [np.zeros_like(side.values) for side in self._sides]
-        for side in self._sides:
-            if side.paths is not None:
-                side.paths.forget()
+        self.mean = 0.0  # a sum over the draws
+        self.users, self.items = SideSums(chain.users), SideSums(chain.items)
 
     def add(self) -> None:
         """Take in the chain's present state."""
-        self.draws, self._pending = self.draws + 1, self._pending + 1
-        for side, block, noise in zip(self._sides, self._block, self.noises, strict=True):
-            block += side.values
-            noise += 1 / side.precision
+        self.draws += 1
+        self._pending += 1
+        for sums in (self.users, self.items):
+            sums.block += sums.side.values
+            sums.noise_variance += 1 / sums.side.noise_precision
         if self._pending == _BLOCK:
-            self.settle()
+            self.flush()
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Move the draws of the open block into the sums."""
         if not self._pending:
             return
-        typical = []
-        for side, block in zip(self._sides, self._block, strict=True):
-            block /= self._pending**0.5
-            weights = np.sqrt(side.counts)
-            typical.append((weights / weights.sum()).astype(np.float32) @ block)
-            block -= typical[-1]
-        self.mean += float(typical[0] @ typical[1])
-        for effect, block, other in zip(self.effects, self._block, typical[::-1], strict=True):
-            effect += block @ other
-        joined = [np.hstack(pair) for pair in zip(self.factors, self._block, strict=True)]
-        self.factors = cut_product(joined, [side.counts for side in self._sides], self.rank)
-        for block in self._block:
-            block[:] = 0
+        users, items = self.users, self.items
+        typical_user = users.centre_block(self._pending)
+        typical_item = items.centre_block(self._pending)
+        self.mean += float(typical_user @ typical_item)
+        users.effect += users.block @ typical_item
+        items.effect += items.block @ typical_user
+        users.factors, items.factors = truncate_product(
+            np.hstack([users.factors, users.block]),
+            np.hstack([items.factors, items.block]),
+            weights=(users.side.counts, items.side.counts),
+            rank=self.rank,
+        )
+        users.block[:] = items.block[:] = 0
         self._pending = 0
 
 
-def cut_product(pair: list[Array], weights: list[Array], rank: int) -> list[Array]:
-    """Two factors of the best approximation, at this rank, of `pair[0] @ pair[1].T`.
+def truncate_product(
+    left: Array, right: Array, weights: tuple[Array, Array], rank: int
+) -> tuple[Array, Array]:
+    """Two factors of the best approximation, at this rank, of `left @ right.T`.
 
     Errors count by the weights of their row and their column.
     """
-    left, right = (_gram(*side) for side in zip(pair, weights, strict=True))
-    sizes, axes = np.linalg.eigh(right)
-    root = axes * np.sqrt(sizes.clip(0))
-    squares, turn = np.linalg.eigh(root.T @ left @ root)
+    left_gram, right_gram = _gram(left, weights[0]), _gram(right, weights[1])
+    variances, axes = np.linalg.eigh(right_gram)
+    root = axes * np.sqrt(variances.clip(0))
+    squares, rotation = np.linalg.eigh(root.T @ left_gram @ root)  # of the singular values
     kept = np.flatnonzero(squares > max(1e-8 * squares[-1], 1e-20))[::-1][:rank]
-    mix = root @ turn[:, kept] / squares[kept] ** 0.25
-    mixes = mix, left @ mix / np.sqrt(squares[kept])
-    return [side @ mix.astype(np.float32) for side, mix in zip(pair, mixes, strict=True)]
+    left_map = root @ rotation[:, kept] / squares[kept] ** 0.25
+    right_map = left_gram @ left_map / np.sqrt(squares[kept])
+    return left @ left_map.astype(np.float32), right @ right_map.astype(np.float32)
 
 
 def _gram(rows: Array, weights: Array) -> Array:
     roots = np.sqrt(weights / weights.sum()).astype(np.float32)
-    parts = (rows[part] * roots[part, None] for part in chunks(len(rows), 1 << 13))
-    gram: Array = sum((part.T @ part for part in parts), np.zeros((rows.shape[1],) * 2))
+    gram = np.zeros((rows.shape[1],) * 2)
+    for part in chunks(len(rows), 1 << 13):
+        weighted = rows[part] * roots[part, None]
+        gram += weighted.T @ weighted
     return gram

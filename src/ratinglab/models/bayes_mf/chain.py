@@ -6,140 +6,165 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ratinglab.arrays import Array
+from ratinglab.arrays import Array, order_in_time, stable_order
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.kernels import in_threads
-from ratinglab.models.bayes_mf import features
+from ratinglab.models.bayes_mf.features import Embedding, embed, feature_blocks
 from ratinglab.models.bayes_mf.paths import Paths
 from ratinglab.models.bayes_mf.prior import Prior
-from ratinglab.models.bayes_mf.side import Part, Side
+from ratinglab.models.bayes_mf.side import Shard, Side
 from ratinglab.scoring.posterior.ordinal import Ordinal
 
 DAY = 86_400
+# All set by hand. The time scales of a user's paths, in seconds: ratings sent together, a run of
+# ratings, a sitting, and a change of taste.
 USER_SCALES = {"second": 0.1, "minutes": 120.0, "hour": 3600.0, "months": 50.0 * DAY}
-_ITEM_SCALES = (300.0 * DAY,)
-_ITEM_TICK = 7 * DAY  # an item's ratings of one week share a knot
-_USER_SHAPE, _ITEM_SHAPE = 6.0, 30.0  # of the Gamma priors of the noise precisions
-_EFFECT_START, _START = 8.0, 18.0  # prior precisions at first; sparse data moves them slowly
-_LEAN = 0.9  # overrelaxation
+_ITEM_SCALES = (300.0 * DAY,)  # an item's reputation changes slowly,
+_ITEM_TICK = 7 * DAY  # so its ratings of one week can share a knot
+# The shapes of the Gamma priors of the noise precisions: users differ more than items do.
+_USER_NOISE_SHAPE, _ITEM_NOISE_SHAPE = 6.0, 30.0
+_NOISE_RATE_PRIOR = 0.1  # the rate of the vague prior of the users' Gamma rate
+# Where the sampled priors start. This matters on sparse data, which moves them slowly.
+_EFFECT_PRECISION, _FACTOR_PRECISION = 8.0, 18.0
+_USER_AMPLITUDE, _ITEM_AMPLITUDE = 0.12, 0.07
+_OVERRELAXATION = 0.9  # 0 is plain Gibbs sampling, and 1 would add no fresh noise
 _PLAIN_SWEEPS = 4  # far from the posterior, overrelaxation only overshoots
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class ChainData:
     """The ratings in the two orders that a sweep reads, and both sides' features."""
 
     ratings: Ratings  # by user, then by time
     by_item: Array  # rows of `ratings` by item, then by time
-    embeddings: tuple[features.Embedding, features.Embedding]
-    blocks: tuple[list[Array], list[Array]]
+    user_embedding: Embedding
+    item_embedding: Embedding
+    user_features: list[Array]
+    item_features: list[Array]
 
     @classmethod
-    def of(cls, train: Ratings, random: np.random.Generator, threads: int) -> "Layout":
-        """The layout of these ratings."""
+    def of(cls, train: Ratings, random: np.random.Generator, threads: int) -> "ChainData":
+        """Sort these ratings, and find their features."""
         ratings = train.take(_order(train.user, train.timestamp))
-        users = features.embed(ratings.user, ratings.item, random, threads)
-        items = features.embed(ratings.item, ratings.user, random, threads)
+        users = embed(ratings.user, ratings.item, random, threads)
+        items = embed(ratings.item, ratings.user, random, threads)
         facts = train.facts if train.catalogue else None
-        blocks = (
-            features.groups(train.user_counts, users, None, random),
-            features.groups(train.item_counts, items, facts, random),
+        return cls(
+            ratings,
+            by_item=_order(ratings.item, ratings.timestamp),
+            user_embedding=users,
+            item_embedding=items,
+            user_features=feature_blocks(train.user_counts, users, None, random),
+            item_features=feature_blocks(train.item_counts, items, facts, random),
         )
-        return cls(ratings, _order(ratings.item, ratings.timestamp), (users, items), blocks)
 
 
 class Chain:
     """The state of one chain.
 
     A user's row is (effect, scale, factors) and an item's is (1, effect, factors), so that their
-    product holds both effects. With a `link`, the chain fits hidden scores, drawn in each sweep.
+    product holds both effects. With a `link`, the chain fits latent scores, drawn in each sweep.
     """
 
     def __init__(
         self,
-        layout: Layout,
+        data: ChainData,
         factors: int,
         link: Ordinal | None,
         random: np.random.Generator,
         threads: int,
     ) -> None:
-        self.layout, self.link, self._random, self._threads = layout, link, random, threads
-        self.seen: Array | None = None  # the ratings that the chain may use, if not all
+        self.data, self.factors, self.link = data, factors, link
+        self._random, self._threads = random, threads
+        self.observed: Array | None = None  # the ratings that the chain may use, if not all
         self.sweeps = 0
-        self.users, self.items = _users(layout, factors, random), _items(layout, factors, random)
-        ratings = layout.ratings
-        self._scores = self._standard(ratings.rating)
+        self.users, self.items = _users(data, factors, random), _items(data, factors, random)
+        ratings = data.ratings
+        self._scores = self._standardise(ratings.rating)
         self.residual = self._scores.copy()
-        for part in self.users.parts:
-            user, item = ratings.user[part.rows], ratings.item[part.rows]
-            self.residual[part.rows] -= np.einsum(
+        for shard in self.users.shards:
+            user, item = ratings.user[shard.rows], ratings.item[shard.rows]
+            self.residual[shard.rows] -= np.einsum(
                 "ij,ij->i", self.users.values[user], self.items.values[item]
             )
 
-    def _standard(self, values: Array) -> Array:
-        ratings = self.layout.ratings
+    def _standardise(self, values: Array) -> Array:
+        ratings = self.data.ratings
         return ((values - np.float64(ratings.mean)) / ratings.deviation).astype(np.float32)
 
     def sweep(self) -> None:
         """Redraw everything once."""
         self.sweeps += 1
-        lean, random = _LEAN * (self.sweeps > _PLAIN_SWEEPS), self._random
+        overrelaxation = _OVERRELAXATION if self.sweeps > _PLAIN_SWEEPS else 0.0
         for side, redraw in ((self.items, self._redraw_items), (self.users, self._redraw_users)):
-            sums = in_threads(partial(redraw, lean=lean), side.parts, self._threads)
-            total = np.stack(sums).sum(axis=0, dtype=np.float64)
-            side.prior.redraw(total[:-1], total[-1], lean, random)
-            if side.paths is not None:
-                side.paths.redraw_prior(random)
+            work = partial(redraw, overrelaxation=overrelaxation)
+            statistics = in_threads(work, side.shards, self._threads)
+            side.redraw_priors(statistics, overrelaxation, self._random)
         # The items' precisions stay around 1, and the users' carry the overall level.
         shape = 1 + self.users.noise_shape * len(self.users.counts)
-        self.users.noise_rate = random.gamma(shape) / (0.1 + float(self.users.precision.sum()))
+        rate = _NOISE_RATE_PRIOR + float(self.users.noise_precision.sum())
+        self.users.noise_rate = self._random.gamma(shape) / rate
 
-    def _redraw_items(self, part: Part, lean: float) -> Array:
-        rows = self.layout.by_item[part.rows].astype(np.intp)
-        residual, seen = self.residual.take(rows), None if self.seen is None else self.seen[rows]
-        sums = self.items.redraw(part, self.users, residual, seen, lean)
+    def _redraw_items(self, shard: Shard, overrelaxation: float) -> Array:
+        rows = self.data.by_item[shard.rows].astype(np.intp)
+        residual = self.residual.take(rows)
+        observed = None if self.observed is None else self.observed[rows]
+        statistics = self.items.redraw(shard, self.users, residual, observed, overrelaxation)
         self.residual[rows] = residual
-        return sums
+        return statistics
 
-    def _redraw_users(self, part: Part, lean: float) -> Array:
+    def _redraw_users(self, shard: Shard, overrelaxation: float) -> Array:
         if self.link is not None:
-            self._redraw_scores(part, self.link)
-        seen = None if self.seen is None else self.seen[part.rows]
-        return self.users.redraw(part, self.items, self.residual[part.rows], seen, lean)
+            self._redraw_scores(shard, self.link)
+        residual = self.residual[shard.rows]
+        observed = None if self.observed is None else self.observed[shard.rows]
+        return self.users.redraw(shard, self.items, residual, observed, overrelaxation)
 
-    def _redraw_scores(self, part: Part, link: Ordinal) -> None:
-        rows, ratings = part.rows, self.layout.ratings
+    def _redraw_scores(self, shard: Shard, link: Ordinal) -> None:
+        """Draw each latent score from its Gaussian, truncated to the rating's band."""
+        rows, ratings = shard.rows, self.data.ratings
         fitted = self._scores[rows] - self.residual[rows]
-        precision = self.users.precision.take(ratings.user[rows])
-        root = np.sqrt(precision * self.items.precision.take(ratings.item[rows]), dtype=np.float64)
-        low, high = (self._standard(edge) - fitted for edge in link.band(ratings.rating[rows]))
+        of_user = self.users.noise_precision.take(ratings.user[rows])
+        of_item = self.items.noise_precision.take(ratings.item[rows])
+        root = np.sqrt(of_user * of_item, dtype=np.float64)
+        low, high = (self._standardise(edge) - fitted for edge in link.band(ratings.rating[rows]))
         below, above = ndtr(low * root), ndtr(high * root)
-        share = below + (above - below) * part.random.random(len(root))
+        share = below + (above - below) * shard.random.random(len(root))
         self.residual[rows] = (ndtri(share.clip(1e-12, 1 - 1e-12)) / root).clip(low, high)
         self._scores[rows] = fitted + self.residual[rows]
 
 
-def _users(layout: Layout, factors: int, random: np.random.Generator) -> Side:
-    ratings, paths = layout.ratings, None
-    starts = np.append(0, np.cumsum(ratings.user_counts))
+def _users(data: ChainData, factors: int, random: np.random.Generator) -> Side:
+    ratings, paths = data.ratings, None
+    partners = SparseRows.from_counts(ratings.user_counts, ratings.item)
     if ratings.timestamp is not None:
-        paths = Paths(starts, ratings.timestamp, tuple(USER_SCALES.values()), size=0.12)
-    mean, precision = [0, 1] + [0] * factors, [_EFFECT_START, _START] + [_START] * factors
-    prior = Prior(layout.blocks[0], np.array(mean), np.array(precision), len(ratings.users))
-    return Side(starts, ratings.item, prior, paths, _USER_SHAPE, random)
+        times = SparseRows(partners.indptr, ratings.timestamp)
+        paths = Paths(times, tuple(USER_SCALES.values()), _USER_AMPLITUDE)
+    prior = Prior(
+        data.user_features,
+        mean=np.array([0, 1] + [0] * factors),
+        precision=np.array([_EFFECT_PRECISION] + [_FACTOR_PRECISION] * (1 + factors)),
+        owners=len(partners),
+    )
+    return Side(partners, prior, paths, _USER_NOISE_SHAPE, random)
 
 
-def _items(layout: Layout, factors: int, random: np.random.Generator) -> Side:
-    ratings, paths = layout.ratings, None
-    starts = np.append(0, np.cumsum(ratings.item_counts))
+def _items(data: ChainData, factors: int, random: np.random.Generator) -> Side:
+    ratings, paths = data.ratings, None
+    partners = SparseRows.from_counts(ratings.item_counts, ratings.user[data.by_item])
     if ratings.timestamp is not None:
-        ticks = ratings.timestamp[layout.by_item] // _ITEM_TICK * _ITEM_TICK + _ITEM_TICK // 2
-        paths = Paths(starts, ticks, _ITEM_SCALES, size=0.07)
-    mean, precision = [1, 0] + [0] * factors, [0, _EFFECT_START] + [_START] * factors
-    prior = Prior(layout.blocks[1], np.array(mean), np.array(precision), len(ratings.items))
-    return Side(starts, ratings.user[layout.by_item], prior, paths, _ITEM_SHAPE, random)
+        ticks = ratings.timestamp[data.by_item] // _ITEM_TICK * _ITEM_TICK + _ITEM_TICK // 2
+        paths = Paths(SparseRows(partners.indptr, ticks), _ITEM_SCALES, _ITEM_AMPLITUDE)
+    prior = Prior(
+        data.item_features,
+        mean=np.array([1, 0] + [0] * factors),
+        precision=np.array([0, _EFFECT_PRECISION] + [_FACTOR_PRECISION] * factors),
+        owners=len(partners),
+    )
+    return Side(partners, prior, paths, _ITEM_NOISE_SHAPE, random)
 
 
 def _order(owner: Array, times: Array | None) -> Array:
-    order = np.lexsort((owner,) if times is None else (times, owner))
+    order = stable_order(owner) if times is None else order_in_time(owner, times)
     return order.astype(np.int32) if len(order) < 2**31 else order

@@ -10,17 +10,19 @@ from ratinglab.arrays import Array, chunks
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.kernels import in_threads
 
-RANK = 384  # of the who-rated-what matrix
-_BANDS = (0, 8, 32, 128, RANK)  # its directions share a prior within each band
+# All set by hand.
+_RANK = 384  # of the who-rated-what matrix
+_BANDS = (0, 8, 32, 128, _RANK)  # its principal components share a prior within each band
+_FREE_CELLS = 3_000_000  # of features, that any data can afford; two more come with each rating
 _DAMPING = 0.35  # a partner counts for (its ratings)^-this: a rare taste says more
-_CURVED = 32  # leading directions that also get a non-linear kernel
-_LANDMARKS = 512
-_GENRES = 64
-
-
-def affordable_rank(owners: int, ratings: int) -> int:
-    """The rank at which the features cost a sweep no more than the ratings do."""
-    return min(RANK, (2 * ratings + 3_000_000) // owners)
+_POWER_ITERATIONS = 3  # of the randomized PCA
+_COLUMNS = 24  # that a thread multiplies at once
+_KERNEL_RANK = 32  # leading components that also get a Gaussian kernel
+_KERNEL_SHARPNESS = 2  # that kernel is exp(this x (cosine - 1))
+_LANDMARKS = 512  # of its Nystrom approximation
+_GENRES = 64  # the commonest
+_YEAR_KNOTS, _YEAR_SCALE = 24, 10  # a year's features fall by 1/e over this many years from a knot
+_NEGLIGIBLE = 1e-4  # a direction with less than this share of the largest variance is dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,45 +39,48 @@ def embed(owner: Array, partner: Array, random: np.random.Generator, threads: in
     counts, damping = np.bincount(owner), (np.bincount(partner) ** -_DAMPING).astype(np.float32)
     values = (counts**-0.5).astype(np.float32)[owner] * damping[partner]
     matrix = csr_array((values, (owner, partner)))
-    rank = affordable_rank(max(matrix.shape), len(owner))
+    # At this rank the features cost a sweep no more than the ratings do.
+    rank = min(_RANK, (2 * len(owner) + _FREE_CELLS) // max(matrix.shape))
 
-    def times(sparse: sparray, dense: Array) -> Array:
-        blocks = np.array_split(dense, dense.shape[1] // 24 + 1, axis=1)
+    def multiply(sparse: sparray, dense: Array) -> Array:
+        blocks = np.array_split(dense, dense.shape[1] // _COLUMNS + 1, axis=1)
         return np.hstack(in_threads(lambda block: sparse @ block, blocks, threads))
 
     def project(basis: Array) -> Array:
-        scores = times(matrix, basis)
+        scores = multiply(matrix, basis)
         scores -= scores.mean(axis=0, dtype=np.float64)
         return scores
 
-    basis = random.standard_normal((len(damping), rank + rank // 8 + 1), np.float32)
-    for _ in range(3):
-        basis = times(matrix.T, project(basis))
-        basis = basis @ _axes(basis, 1e-10)
+    oversampled = rank + rank // 8 + 1
+    basis = random.standard_normal((len(damping), oversampled), np.float32)
+    for _ in range(_POWER_ITERATIONS):
+        basis = multiply(matrix.T, project(basis))
+        basis = basis @ _principal_axes(basis, 1e-10)
         basis /= np.linalg.norm(basis, axis=0)
     scores = project(basis)
-    turn = _axes(scores, 1e-6)[:, :rank]
-    basis = basis @ turn
-    return Embedding(scores @ turn, damping[:, None] * basis, matrix.mean(axis=0) @ basis)
+    axes = _principal_axes(scores, 1e-6)[:, :rank]
+    basis = basis @ axes
+    return Embedding(scores @ axes, damping[:, None] * basis, matrix.mean(axis=0) @ basis)
 
 
-def groups(
+def feature_blocks(
     counts: Array, embedding: Embedding, facts: Catalogue | None, random: np.random.Generator
 ) -> list[Array]:
     """Blocks of centred features, each with orthogonal columns and rows of about unit length."""
-    activity = _standard(np.log(counts))
-    blocks = [np.column_stack([activity, _standard(activity**2) / 2])]
+    activity = _standardise(np.log(counts))
+    blocks = [np.column_stack([activity, _standardise(activity**2) / 2])]
     blocks += [embedding.scores[:, first:last] for first, last in pairwise(_BANDS)]
-    if embedding.scores.shape[1] > _CURVED:
-        blocks.append(_curved(embedding.scores, random))
+    if embedding.scores.shape[1] > _KERNEL_RANK:
+        blocks.append(_kernel_features(embedding.scores, random))
     if facts is not None:
         genres = facts.indicators(facts.fact_names("genre"))
         blocks.append(genres[:, np.argsort(-genres.sum(axis=0))[:_GENRES]].toarray())
         if facts.year.any():
-            marks = np.quantile(facts.year[facts.year > 0], np.linspace(0, 1, 24) ** 2)
-            blocks.append(np.exp(-np.abs(facts.year[:, None] - marks) / 10))
+            shares = np.linspace(0, 1, _YEAR_KNOTS) ** 2  # dense among the old, which are few
+            knots = np.quantile(facts.year[facts.year > 0], shares)
+            blocks.append(np.exp(-np.abs(facts.year[:, None] - knots) / _YEAR_SCALE))
     blocks = [(block - block.mean(axis=0)).astype(np.float32) for block in blocks]
-    blocks = [block @ _axes(block, 1e-4) for block in blocks]
+    blocks = [block @ _principal_axes(block, _NEGLIGIBLE) for block in blocks]
     return [block / (np.linalg.norm(block) / len(block) ** 0.5) for block in blocks if block.size]
 
 
@@ -86,32 +91,38 @@ def unit_rows(matrix: Array) -> Array:
     return rows
 
 
-def _curved(scores: Array, random: np.random.Generator) -> Array:
+def _kernel_features(scores: Array, random: np.random.Generator) -> Array:
     """Nystrom features of a Gaussian kernel on the directions, less what a line would explain."""
-    leading = scores[:, :_CURVED]
+    leading = scores[:, :_KERNEL_RANK]
     direction = unit_rows(leading)
     landmarks = random.permutation(direction)[:_LANDMARKS]
-    sizes, axes = np.linalg.eigh(np.exp(2 * (landmarks @ landmarks.T - 1), dtype=np.float64))
-    kept = np.flatnonzero(sizes > 1e-4)[::-1][: _CURVED + scores.shape[1]]
-    whiten = (axes[:, kept] / np.sqrt(sizes[kept])).astype(np.float32)
-    parts = (direction[rows] for rows in chunks(len(direction), 1 << 13))
-    curved = np.vstack([np.exp(2 * (part @ landmarks.T - 1)) @ whiten for part in parts])
-    curved -= leading @ (leading.T @ curved / np.square(leading).sum(axis=0)[:, None])
-    curved -= curved.mean(axis=0)
-    principal: Array = curved @ _axes(curved, 1e-4)[:, : scores.shape[1]]
+
+    def log_kernel(rows: Array) -> Array:
+        exponent: Array = _KERNEL_SHARPNESS * (rows @ landmarks.T - 1)
+        return exponent
+
+    variances, axes = np.linalg.eigh(np.exp(log_kernel(landmarks), dtype=np.float64))
+    kept = np.flatnonzero(variances > _NEGLIGIBLE)[::-1][: _KERNEL_RANK + scores.shape[1]]
+    whiten = (axes[:, kept] / np.sqrt(variances[kept])).astype(np.float32)
+    parts = chunks(len(direction), 1 << 13)
+    features = np.vstack([np.exp(log_kernel(direction[rows])) @ whiten for rows in parts])
+    features -= leading @ (leading.T @ features / np.square(leading).sum(axis=0)[:, None])
+    features -= features.mean(axis=0)
+    principal: Array = features @ _principal_axes(features, _NEGLIGIBLE)[:, : scores.shape[1]]
     return principal
 
 
-def _axes(matrix: Array, smallest: float) -> Array:
-    """The principal axes, largest first, whose variance is above this share of the largest."""
+def _principal_axes(matrix: Array, smallest: float) -> Array:
+    """The axes, largest first, whose variance is above this share of the largest."""
     gram = np.zeros((matrix.shape[1],) * 2)
     for rows in chunks(len(matrix), 1 << 14):
-        gram += (part := matrix[rows].astype(np.float64)).T @ part
-    sizes, axes = np.linalg.eigh(gram)
-    kept = sizes > max(smallest * sizes.max(initial=0), 1e-8)
+        part = matrix[rows].astype(np.float64)
+        gram += part.T @ part
+    variances, axes = np.linalg.eigh(gram)
+    kept = variances > max(smallest * variances.max(initial=0), 1e-8)
     return axes[:, kept][:, ::-1].astype(np.float32)
 
 
-def _standard(values: Array) -> Array:
+def _standardise(values: Array) -> Array:
     standard: Array = (values - values.mean()) / max(values.std(), 1e-6)
     return standard

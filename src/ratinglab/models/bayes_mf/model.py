@@ -14,8 +14,10 @@ from ratinglab.scoring.posterior.ordinal import Ordinal
 from ratinglab.scoring.posterior.posterior import Posterior
 from ratinglab.settings.keys import key
 
-_MAX_MARKS = 32  # distinct ratings that the ordinal link takes
-_PILED = 0.25  # the share of ratings at one end of the scale from which `auto` tries that link
+_MAX_LEVELS = 32  # distinct ratings that the ordinal link takes: scoring costs a pass for each
+# The share of ratings at one end of the scale from which `auto` also tries the ordinal link. It is
+# low, because the linear link fits skewed ratings badly and a second burn-in is cheap.
+_SKEWED = 0.25
 
 
 class BayesMf(Model):
@@ -23,7 +25,7 @@ class BayesMf(Model):
 
     The posterior mean, by Gibbs sampling. The priors of the effects and factors are regressions on
     who rated what, genres and year, and are sampled too, so nothing needs a search. Each user and
-    item has its own noise level. e_uj is the user's residual on an item j that is close kin to i.
+    item has its own noise level. e_uj is the user's residual on a near neighbour j of item i.
     The rating is the score or, with the ordinal link, the band in which the score falls.
     """
 
@@ -37,9 +39,9 @@ class BayesMf(Model):
     )
 
     def check(self, ratings: Ratings) -> None:
-        if self.link == "ordinal" and not 2 <= len(np.unique(ratings.rating)) <= _MAX_MARKS:
+        if self.link == "ordinal" and not 2 <= len(np.unique(ratings.rating)) <= _MAX_LEVELS:
             raise RatinglabError(
-                f"link=ordinal needs 2 to {_MAX_MARKS} distinct ratings, and {ratings.name} has "
+                f"link=ordinal needs 2 to {_MAX_LEVELS} distinct ratings, and {ratings.name} has "
                 f"{len(np.unique(ratings.rating)):,}: use link=linear"
             )
         timed = self.use_time and ratings.timestamp is not None
@@ -55,27 +57,26 @@ class BayesMf(Model):
         self.check(train)
         if not self.use_time:
             train = replace(train, timestamp=None)
-        rank = max(self.factors + 2, min(2 * self.factors, 64))
         # BLAS's own threads would compete with ours, and could change the order of sums.
         with threadpool_limits(1, "blas"):
             return fit(
                 train,
-                self._links(train),
-                self.factors,
-                rank,
-                self.sweeps,
-                self.seed,
-                self.threads,
                 log,
+                links=self._links(train),
+                factors=self.factors,
+                sweeps=self.sweeps,
+                seed=self.seed,
+                threads=self.threads,
             )
 
     def _links(self, train: Ratings) -> list[Ordinal | None]:
-        """The links to rehearse. The ordinal cuts give a Gaussian score the ratings' shares."""
-        marks, counts = np.unique(train.rating, return_counts=True)
-        piled = 2 <= len(marks) <= _MAX_MARKS and counts[[0, -1]].max() >= _PILED * len(train)
-        if self.link == "linear" or (self.link == "auto" and not piled):
+        """The links to try; None is the linear one."""
+        levels, counts = np.unique(train.rating, return_counts=True)
+        skewed = 2 <= len(levels) <= _MAX_LEVELS and counts[[0, -1]].max() >= _SKEWED * len(train)
+        if self.link == "linear" or (self.link == "auto" and not skewed):
             return [None]
+        # These cutpoints give a Gaussian score the ratings' shares.
         quantile = NormalDist(train.mean, train.deviation).inv_cdf
-        cuts = [quantile(share) for share in np.cumsum(counts[:-1]) / len(train)]
-        ordinal = Ordinal(marks.astype(np.float64), np.array(cuts))
+        cutpoints = [quantile(share) for share in np.cumsum(counts[:-1]) / len(train)]
+        ordinal = Ordinal(levels.astype(np.float64), np.array(cutpoints))
         return [None, ordinal] if self.link == "auto" else [ordinal]

@@ -1,52 +1,64 @@
 """The sampled prior of one side's rows: a regression on their features."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ratinglab.arrays import Array
 
-_SHAPE = 4.0  # of the Gamma prior that ties a block's precisions together
-_START = 300.0  # precision of the weights at the first sweep
+# Set by hand:
+_SHRINKAGE_SHAPE = 4.0  # of the Gamma prior that ties a block's precisions together
+_INITIAL_SHRINKAGE = 300.0  # high, so that features start with next to no say
+_PRECISION_RATE = 0.01  # of the vague Gamma prior of each column's precision
 
 
 class Prior:
     """Row ~ Normal(features @ weights, 1 / precision), column by column.
 
-    Each block of features has its own precision per column, and those share a sampled rate. So the
-    chain learns how much each block says, and a block that says nothing drops out.
+    The weights of each block of features have their own precision per column, their shrinkage,
+    and those share a sampled rate. So the chain learns how much each block says, and a block that
+    says nothing drops out. A block's features must be orthogonal.
     """
 
     def __init__(self, blocks: list[Array], mean: Array, precision: Array, owners: int) -> None:
-        self.features = np.hstack([np.ones((owners, 1)), *blocks], dtype=np.float32)
+        blocks = [np.ones((owners, 1)), *blocks]
+        self.features = np.hstack(blocks, dtype=np.float32)
         self.weights = np.zeros((self.features.shape[1], len(mean)), np.float32)
         self.weights[0] = mean
         self.precision = precision.astype(np.float32)  # 0 marks a column that is fixed
-        self._free = precision > 0
+        self.free = precision > 0
         self._gram = (self.features.T @ self.features).astype(np.float64)
-        ends = np.cumsum([1, *(block.shape[1] for block in blocks)])
-        self._blocks = list(map(slice, [0, *ends], ends))
-        self._shrinkage = np.full((len(ends), self._free.sum()), _START)
-        self._shrinkage[0] = 0  # the mean has a flat prior
-        self._rates = np.full(len(ends), 1 / _START)
+        ends = np.cumsum([0, *(block.shape[1] for block in blocks)])
+        self._blocks = [slice(first, last) for first, last in pairwise(ends)]
+        self._shrinkage = np.full((len(blocks), self.free.sum()), _INITIAL_SHRINKAGE)
+        self._shrinkage[0] = 0  # the intercept has a flat prior
+        self._rates = np.full(len(blocks), 1 / _INITIAL_SHRINKAGE)
 
-    def redraw(self, pull: Array, squares: Array, lean: float, random: np.random.Generator) -> None:
-        """Redraw everything, given features' @ errors and the errors' sums of squares."""
-        free = self._free
-        precision, pull = self.precision[free], pull[:, free]
+    def redraw(
+        self, products: Array, squares: Array, overrelaxation: float, random: np.random.Generator
+    ) -> None:
+        """Redraw everything, given `features.T @ errors` and the errors' sums of squares."""
+        free = self.free
+        precision, products = self.precision[free], products[:, free]
         old = self.weights[:, free].astype(np.float64)
         moves = np.zeros_like(old)
         for number, block in enumerate(self._blocks):
             shrinkage = self._shrinkage[number]
             variance = 1 / (self._gram.diagonal()[block, None] * precision + shrinkage)
-            slope = (pull[block] - self._gram[block] @ moves) * precision - shrinkage * old[block]
-            fresh = np.sqrt((1 - lean**2) * variance) * random.standard_normal(variance.shape)
-            moves[block] = (1 + lean) * slope * variance + fresh
-            if number:
-                size = np.square(old[block] + moves[block]).sum(axis=0)
-                shrinkage[:] = random.gamma(
-                    _SHAPE + len(variance) / 2, 1 / (self._rates[number] + size / 2)
-                )
-                self._rates[number] = random.gamma(1 + _SHAPE * len(size)) / (1 + shrinkage.sum())
+            unexplained = products[block] - self._gram[block] @ moves
+            gradient = unexplained * precision - shrinkage * old[block]
+            normals = random.standard_normal(variance.shape)
+            noise = np.sqrt((1 - overrelaxation**2) * variance) * normals
+            moves[block] = (1 + overrelaxation) * gradient * variance + noise
+            if number > 0:
+                self._redraw_shrinkage(number, old[block] + moves[block], random)
         self.weights[:, free] = old + moves
-        squares = squares[free] + (moves * (self._gram @ moves - 2 * pull)).sum(axis=0)
+        squares = squares[free] + (moves * (self._gram @ moves - 2 * products)).sum(axis=0)
         shape = 1 + len(self.features) / 2
-        self.precision[free] = random.gamma(shape, 1 / (0.01 + squares.clip(0) / 2))
+        self.precision[free] = random.gamma(shape, 1 / (_PRECISION_RATE + squares.clip(0) / 2))
+
+    def _redraw_shrinkage(self, block: int, weights: Array, random: np.random.Generator) -> None:
+        count, columns = weights.shape
+        rate = self._rates[block] + np.square(weights).sum(axis=0) / 2
+        shrinkage = self._shrinkage[block] = random.gamma(_SHRINKAGE_SHAPE + count / 2, 1 / rate)
+        self._rates[block] = random.gamma(1 + _SHRINKAGE_SHAPE * columns) / (1 + shrinkage.sum())

@@ -5,11 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ratinglab.arrays import Array, chunks, look_up
+from ratinglab.arrays import Array, chunks, look_up, stable_order
+from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.terms import TimeTerm
 
-_FAR = np.float32(1e18)  # seconds to a knot that does not exist
+_NO_KNOT = np.float32(1e18)  # the distance in seconds to a knot that does not exist
+_BATCH = 1 << 14  # pairs whose temporaries fit the processor's cache
 
 
 def correlation(seconds: Array, scale: float) -> Array:
@@ -18,64 +20,73 @@ def correlation(seconds: Array, scale: float) -> Array:
     return alike
 
 
+def quantise(values: Array) -> tuple[Array, float]:
+    """The values as int8, and their unit."""
+    unit = max(float(np.abs(values).max()), 1e-30) / 127
+    return np.rint(values / unit).astype(np.int8), unit
+
+
 @stored("drift")
 @dataclass(frozen=True, eq=False)
 class Drift(TimeTerm):
     """A sum of Ornstein-Uhlenbeck paths per user, known at the times of their ratings (knots).
 
     Between two knots a path is bridged, and away from them it fades to 0. The effect is the sum
-    less the user's `usual` sum, so a pair without a timestamp gets the usual.
+    less its mean over the user's knots, so a pair without a timestamp gets that mean.
     """
 
-    scales: tuple[float, ...]  # seconds
-    counts: Array  # knots per user
+    scales: tuple[float, ...]  # of each path, in seconds
     origin: int
-    times: Array  # seconds since `origin`, user by user, rising
+    knots: SparseRows  # each user's times, rising, in seconds since `origin`
     values: Array  # int8, scales x knots
     unit: float  # of `values`
-    usual: Array  # per user
-
-    @cached_property
-    def _span(self) -> int:
-        return int(self.times.max()) + 2
-
-    @cached_property
-    def _keys(self) -> Array:
-        keys: Array = np.repeat(np.arange(len(self.counts)) * self._span, self.counts)
-        return np.add(keys, self.times, out=keys, dtype=np.int64, casting="unsafe")
+    means: Array  # per user
 
     def effect(self, user: Array, item: Array, timestamp: Array) -> Array:
         # User by user, the search and the reads stay in the processor's cache.
-        packed = np.sort(user.astype(np.int64) << 32 | np.arange(len(user)))
+        order = stable_order(user)
         effect = np.empty(len(user), np.float32)
-        for part in chunks(len(user), 1 << 14):
-            rows = packed[part] & 0xFFFFFFFF
-            effect[rows] = self._at(packed[part] >> 32, timestamp.take(rows) - self.origin)
-        centred: Array = effect * self.unit - look_up(self.usual, user)
+        for batch in chunks(len(user), _BATCH):
+            rows = order[batch]
+            effect[rows] = sum(self.paths_at(user.take(rows), timestamp.take(rows)))
+        centred: Array = effect * self.unit - look_up(self.means, user)
         return centred
 
-    def _at(self, user: Array, time: Array) -> Array:
-        first = user * self._span
-        low, high = np.searchsorted(self._keys, [first[0], first[-1] + self._span])
-        wanted = first + time.clip(-1, self._span - 1)
-        after = low + np.searchsorted(self._keys[low:high], wanted, side="right")
-        knots, gaps = (after - 1, after), []
-        for knot, sign in zip(knots, (1, -1), strict=True):
-            at = self._keys.take(knot, mode="clip") - first
-            gap = (sign * (time - at)).astype(np.float32)
-            own = (at >= 0) & (at < self._span) & (knot >= low) & (knot < high)
-            gaps.append(np.where(own, gap, _FAR))
-        total = np.zeros(len(after), np.float32)
+    def paths_at(self, user: Array, timestamp: Array) -> list[Array]:
+        """Each scale's path at these times, in `unit`. The users must rise."""
+        time, first_key = timestamp - self.origin, user.astype(np.int64) * self._span
+        low, high = np.searchsorted(self._keys, [first_key[0], first_key[-1] + self._span])
+        key = first_key + time.clip(-1, self._span - 1)
+        after = low + np.searchsorted(self._keys[low:high], key, side="right")
+        before = after - 1
+
+        def distance(knot: Array) -> Array:
+            knot_time = self._keys.take(knot, mode="clip") - first_key
+            own = (knot_time >= 0) & (knot_time < self._span) & (knot >= low) & (knot < high)
+            return np.where(own, np.abs(time - knot_time).astype(np.float32), _NO_KNOT)
+
+        since, until = distance(before), distance(after)
+        has_knots = np.minimum(since, until) < _NO_KNOT
+        paths = []
         for scale, values in zip(self.scales, self.values, strict=True):
-            left, right = (correlation(gap, scale) for gap in gaps)
-            bridged = left * (1 - right * right) * values.take(knots[0], mode="clip")
-            bridged += right * (1 - left * left) * values.take(knots[1], mode="clip")
-            total += bridged / (1 - np.square(left * right))
-        total *= np.minimum(gaps[0], gaps[1]) < _FAR
-        return total
+            left, right = correlation(since, scale), correlation(until, scale)
+            bridge = left * (1 - right * right) * values.take(before, mode="clip")
+            bridge += right * (1 - left * left) * values.take(after, mode="clip")
+            paths.append(bridge / (1 - np.square(left * right)) * has_knots)
+        return paths
 
     def for_new_users(self) -> None:
         return None
+
+    @cached_property
+    def _span(self) -> int:
+        return int(self.knots.indices.max()) + 2
+
+    @cached_property
+    def _keys(self) -> Array:
+        """user x span + time for each knot: one sorted array in which to search for both."""
+        keys: Array = np.repeat(np.arange(len(self.knots)) * self._span, self.knots.counts)
+        return np.add(keys, self.knots.indices, out=keys, dtype=np.int64, casting="unsafe")
 
 
 @stored("item_periods")

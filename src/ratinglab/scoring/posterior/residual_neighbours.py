@@ -1,97 +1,106 @@
-"""What a user's ratings of an item's closest kin, such as its sequels, add to the factors."""
+"""What a user's ratings of an item's nearest neighbours, such as its sequels, add to its score."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 
-from ratinglab.arrays import Array, chunks, look_up, ranges
+from ratinglab.arrays import Array, chunks, look_up, ranges, stable_order
 from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 
+# Both keep what is read at random in the processor's cache, and change no result.
 _USERS = 128  # whose residuals are laid out at once, as a dense table
+_PAIRS = 1 << 12  # looked up in that table at once
 
 
 @stored("item_neighbours")
 @dataclass(frozen=True, eq=False)
-class Kin:
-    """A row per item: its closest kin, and what a residual on each adds to its score."""
+class ItemNeighbours:
+    """A row per item: its nearest neighbours, and what a residual on each adds to its score."""
 
     items: Array
     weights: Array
 
+    def __len__(self) -> int:
+        return len(self.items)
+
     @cached_property
-    def reversed(self) -> tuple[Array, Array, Array, Array]:
-        """For each item, the items that count it as kin: starts, counts, items and weights."""
+    def transposed(self) -> SparseRows:
+        """For each item, the items that have it as a neighbour, and its weight there."""
         item, slot = np.nonzero(self.weights)
-        order = np.argsort(self.items[item, slot], kind="stable")
-        counts = np.bincount(self.items[item, slot], minlength=len(self.items))
-        return np.cumsum(counts) - counts, counts, item[order], self.weights[item, slot][order]
+        return SparseRows.group(self.items[item, slot], len(self), item, self.weights[item, slot])
 
 
 @stored("residual_neighbours")
 @dataclass(frozen=True, eq=False)
-class Kindred:
-    """The weighted sum of a user's residuals on those of an item's kin that they have rated."""
+class ResidualNeighbours:
+    """The weighted sum of a user's residuals on those of an item's neighbours that they rated."""
 
-    kin: Kin
-    counts: Array  # residuals per user
-    items: Array  # user by user
-    residuals: Array  # int8, user by user
+    neighbours: ItemNeighbours
+    residuals: SparseRows  # by user and item; int8
     unit: float  # of `residuals`
 
     @classmethod
-    def of(cls, kin: Kin, ratings: Ratings, residuals: Array, unit: float) -> Self:
+    def of(
+        cls, neighbours: ItemNeighbours, ratings: Ratings, residuals: Array, unit: float
+    ) -> "ResidualNeighbours":
         """The term for the users of `ratings`."""
-        order = np.argsort(ratings.user, kind="stable")
-        rounded = np.rint(residuals / unit).clip(-127, 127).astype(np.int8)
-        items = ratings.item.astype(kin.items.dtype)[order]
-        return cls(kin, ratings.user_counts.astype(np.int32), items, rounded[order], unit)
+        items, rounded = ratings.item.astype(neighbours.items.dtype), _round(residuals, unit)
+        by_user = SparseRows.group(ratings.user, len(ratings.users), items, rounded)
+        return cls(neighbours, by_user, unit)
 
-    @cached_property
-    def _starts(self) -> Array:
-        return np.append(0, np.cumsum(self.counts))
+    def of_new_users(self, ratings: Ratings, residuals: Array) -> "ResidualNeighbours":
+        """The same neighbours, for the users of `ratings`."""
+        return self.of(self.neighbours, ratings, residuals, self.unit)
 
-    def evidence(self, pairs: Pairs) -> Iterator[tuple[Array, Array]]:
-        """In batches: rows of `pairs`, and their residuals (in `unit`) on each of the kin."""
-        width = len(self.kin.items)
-        known = np.flatnonzero((pairs.user >= 0) & (pairs.item >= 0) & (pairs.item < width))
-        # Sorting users and row numbers as one integer is quicker than an argsort.
-        packed = np.sort(pairs.user[known].astype(np.int64) << 32 | known)
-        rows, user = packed & 0xFFFFFFFF, packed >> 32
-        table, offsets = np.zeros(_USERS * width, np.int8), np.arange(_USERS) * width
+    def batches(self, pairs: Pairs) -> Iterator[tuple[Array, Array]]:
+        """Rows of `pairs`, and their user's residuals (in `unit`) on each of the neighbours."""
+        n_items, residuals = len(self.neighbours), self.residuals
+        known = np.flatnonzero((pairs.user >= 0) & (pairs.item >= 0) & (pairs.item < n_items))
+        rows = known.take(stable_order(pairs.user.take(known)))
+        user = pairs.user.take(rows)
+        table, offsets = np.zeros(_USERS * n_items, np.int8), np.arange(_USERS) * n_items
         bounds = np.flatnonzero(np.diff(user // _USERS, prepend=-1, append=-1))
         for begin, end in pairwise(bounds.tolist()):
             first, stop = user[begin], user[end - 1] + 1
-            own = slice(self._starts[first], self._starts[stop])
-            cells = offsets[: stop - first].repeat(self.counts[first:stop]) + self.items[own]
-            table[cells] = self.residuals[own]
-            theirs, offset = rows[begin:end], offsets.take(user[begin:end] - first)
-            for batch in chunks(end - begin, 1 << 12):
-                kin = self.kin.items.take(pairs.item.take(theirs[batch]), axis=0)
-                yield theirs[batch], table.take(kin + offset[batch, None])
+            entries = slice(residuals.indptr[first], residuals.indptr[stop])
+            cells = offsets[: stop - first].repeat(residuals.counts[first:stop])
+            cells += residuals.indices[entries]
+            table[cells] = residuals.values[entries]
+            their_rows, offset = rows[begin:end], offsets.take(user[begin:end] - first)
+            for batch in chunks(end - begin, _PAIRS):
+                neighbours = self.neighbours.items.take(pairs.item.take(their_rows[batch]), axis=0)
+                yield their_rows[batch], table.take(neighbours + offset[batch, None])
             table[cells] = 0
 
     def effect(self, pairs: Pairs) -> Array:
         """The term for each pair; 0 for an id that it does not know."""
         effect = np.zeros(len(pairs), np.float32)
-        for rows, found in self.evidence(pairs):
-            weights = self.kin.weights.take(pairs.item.take(rows), axis=0)
-            effect[rows] = np.einsum("ij,ij->i", weights, found.astype(np.float32))
+        for rows, residuals in self.batches(pairs):
+            weights = self.neighbours.weights.take(pairs.item.take(rows), axis=0)
+            effect[rows] = np.einsum("ij,ij->i", weights, residuals.astype(np.float32))
         return effect * self.unit
 
     def grid(self, users: Array, items: Array) -> Array:
         """The term for each of `users` with each of `items`."""
-        starts, counts, targets, weights = self.kin.reversed
-        column = np.where((items >= 0) & (items < len(counts)), items, len(counts))
+        links, n_items = self.neighbours.transposed, len(self.neighbours)
+        column = np.where((items >= 0) & (items < n_items), items, n_items)  # the last stays 0
         grid = np.empty((len(users), len(items)), np.float32)
-        firsts, lengths = look_up(self._starts, users), look_up(self.counts, users)
-        for row, own in enumerate(map(slice, firsts, firsts + lengths)):
-            rated = self.items[own]
-            links = ranges(starts[rated], counts[rated])
-            shares = weights.take(links) * np.repeat(self.residuals[own] * self.unit, counts[rated])
-            grid[row] = np.bincount(targets.take(links), shares, len(counts) + 1).take(column)
+        firsts = look_up(self.residuals.indptr, users)
+        stops = firsts + look_up(self.residuals.counts, users)
+        for row, own in enumerate(map(slice, firsts, stops)):
+            rated, residuals = self.residuals.indices[own], self.residuals.values[own] * self.unit
+            counts = links.counts.take(rated)
+            entries = ranges(links.indptr.take(rated), counts)
+            shares = links.values.take(entries) * np.repeat(residuals, counts)
+            grid[row] = np.bincount(links.indices.take(entries), shares, n_items + 1).take(column)
         return grid
+
+
+def _round(residuals: Array, unit: float) -> Array:
+    rounded: Array = np.rint(residuals / unit).clip(-127, 127).astype(np.int8)
+    return rounded
