@@ -8,7 +8,7 @@ from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.splits import Splitter
 from ratinglab.errors import RatinglabError
-from ratinglab.evaluation.metrics import measure, prediction_table, rmse, score_holdout
+from ratinglab.evaluation.predictions import measure_predictions, prediction_table
 from ratinglab.models.base import FitLog
 from ratinglab.models.bayes_mf.average import truncate_product
 from ratinglab.models.bayes_mf.model import BayesMf
@@ -31,8 +31,11 @@ def fit(ratings, log=None, **keys):
 
 
 def scores(predictor, train, held):
-    scored = score_holdout(Scorer.of(predictor, train, True), held)
-    return measure(prediction_table(scored, held, train))
+    return measure_predictions(prediction_table(Scorer.of(predictor, train, True), held, train))
+
+
+def rmse(errors):
+    return np.sqrt(np.mean(np.square(errors)))
 
 
 def rated(user, item, rating, timestamp=None):
