@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from ratinglab import memory
 from ratinglab.errors import RatinglabError
 from ratinglab.io import collect, files
-from ratinglab.io.sources import load_ratings, read_holdout, read_own_ratings, read_pairs
+from ratinglab.io.sources import load_ratings, read_holdout, read_pairs
 
 HEAD = "user,item,rating\n1,10,4\n2,10,3\n"
 TIMED = "user,item,rating,timestamp\n1,10,4,978300760\n2,10,3,978300761\n"
@@ -163,7 +163,7 @@ FAULTS = [
     ("user,item,rating\n1,2,\n", "has no ratings: every one is empty"),
     ("user,item,rating\n1,2,3\n", "too few ratings"),
     ("1,10,4\n2,10,4\n", "all ratings are equal (4)"),
-    ("a,b,c\n1,2,3\n", "found no user or item column in 'a', 'b', 'c'"),
+    ("a,b,c\n1,2,3\n", "the column user is missing among 'a', 'b', 'c'"),
     ("user,item,rating,Rating\n1,2,3,4\n", "several columns called 'rating'"),
     (bare("user", "rating", "item"), "look swapped, as the item ids look like ratings"),
     (bare("rating", "user", "item"), "look swapped, as the user ids look like ratings"),
@@ -175,11 +175,12 @@ FAULTS = [
     (MANY.to_parquet()[:-20], "cut off or damaged"),
     (HEAD.encode("utf-16")[:-1], "cut off"),
     (HEAD + "\0" * 50, "NUL bytes"),
-    (archive(**{"[Content_Types].xml": "", "xl/workbook.xml": ""}), "save its sheet as CSV"),
-    (b"\xd0\xcf\x11\xe0" + bytes(99), "save its sheet as CSV"),
-    (archive(a=HEAD, b=HEAD), "several candidates (a, b)"),
+    (archive(**{"[Content_Types].xml": "", "xl/workbook.xml": ""}), "cannot be read as a workbook"),
+    (b"\xd0\xcf\x11\xe0" + bytes(99), "cannot be read as a workbook"),
+    (archive(a=HEAD, b=HEAD), "several candidates ('a', 'b')"),
     (archive(), "found none"),
-    ('[{"user": 1, "item": 2, "rating": 3}]', "is JSON"),
+    ('{"user": 1}\n{"user": 2,\n', "line 2: this is no sound JSON"),
+    ("<html><table>", "is XML or a web page"),
 ]
 
 
@@ -249,7 +250,7 @@ def test_frames():
 
 def test_a_holdout_may_be_all_equal_and_has_no_catalogue(saved):
     saved("10,Heat (1995),Crime\n", "movies.csv")
-    holdout = read_holdout(saved("1\t10\t4\n", "u1.test"))
+    holdout = read_holdout(saved("1\t10\t4\n", "u1.test"), load_ratings(MANY))
     assert (rows(holdout), holdout.catalogue, holdout.name) == ([["1", "10", 4]], None, "u1.test")
 
 
@@ -283,31 +284,3 @@ def test_pairs_come_in_bounded_batches(saved):
         list(read_pairs(saved("user,item\n")))
     with pytest.raises(RatinglabError, match="line 3: the item id is missing"):
         list(read_pairs(saved("user,item\n1,2\n1,\n")))
-
-
-@pytest.mark.parametrize(
-    ("content", "expected"),
-    [
-        ("Toy Story (1995),5", [["Toy Story (1995)", 5]]),
-        ("Toy Story;3,5\n", [["Toy Story", 3.5]]),
-        ('"Usual Suspects, The",4\n1984,4\n', [["Usual Suspects, The", 4], ["1984", 4]]),
-        ("Usual Suspects, The\t4\n", [["Usual Suspects, The", 4]]),
-        ("007 3\n007 4\n", [["007", 4]]),
-        ("Heat,4,2020-01-31\n", [["Heat", 4]]),
-        ("me,12,4,978300760\n", [["12", 4]]),
-        ("title,rating\n300,5\nHeat,2\n", [['"300"', 5], ["Heat", 2]]),
-        ("Stars,Title\n2,Heat\n,Casino\n", [["Heat", 2]]),
-        ("user,movieId,title,rating\nme,6,Heat,2\nme,,Casino,3\n", [["6", 2], ["Casino", 3]]),
-    ],
-)
-def test_own_ratings(saved, content, expected):
-    assert read_own_ratings(saved(content)).to_dict("split")["data"] == expected
-
-
-def test_own_ratings_are_one_persons(saved):
-    frame = pd.DataFrame({"item": [6.0], "rating": [4]})
-    assert read_own_ratings(frame).to_dict("list") == {"item": ["6"], "rating": [4]}
-    with pytest.raises(RatinglabError, match="several users, such as '1' and '2'"):
-        read_own_ratings(saved(HEAD))
-    with pytest.raises(RatinglabError, match="has no ratings"):
-        read_own_ratings(saved("title,rating\n"))

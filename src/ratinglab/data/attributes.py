@@ -1,5 +1,6 @@
 """Further columns that describe users or items: categories, lists of tags and numbers."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,3 +28,29 @@ class Attributes:
             for name, values in self.columns.items()
         }
         return Attributes(ids, columns)
+
+    def updated(self, newer: "Attributes") -> "Attributes":
+        """The rows and columns of both. A value that `newer` knows wins."""
+        ids = self.ids.extended(newer.ids)
+        old, new = self.of(ids).columns, newer.of(ids).columns
+        for name in old.keys() & new.keys():
+            if old[name].dtype != new[name].dtype:  # a few values of a category may all be numbers
+                old[name], new[name] = _as_categories(old[name]), _as_categories(new[name])
+            known = new[name] != "" if new[name].dtype == object else ~np.isnan(new[name])
+            new[name] = np.where(known, new[name], old[name])
+        return Attributes(ids, old | new)
+
+    def digest(self) -> str:
+        """A fingerprint of the columns."""
+        digest = hashlib.sha256()
+        for name, values in sorted(self.columns.items()):
+            content = "\0".join(values).encode() if values.dtype == object else values.tobytes()
+            digest.update(name.encode() + content)
+        return digest.hexdigest()[:16]
+
+
+def _as_categories(values: Array) -> Array:
+    if values.dtype == object:
+        return values
+    text = ["" if np.isnan(n) else np.format_float_positional(n, trim="-") for n in values]
+    return np.array(text, object)

@@ -1,11 +1,13 @@
 """What is known of items apart from their ratings: titles, genres and release years."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from ratinglab.arrays import Array
 from ratinglab.data.attributes import Attributes
@@ -14,6 +16,11 @@ from ratinglab.data.stored import stored
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+FACTS = ("title", "genres", "year")
+# The last year in parentheses. A series has a span.
+YEAR_IN_TITLE = r"(?s)^.*\((\d{4})(?:[-\x{2013}] ?(?:\d{4})?)?\).*$"
+_MAY_VARY = 0.1  # of the items, through slips, in a column that is a fact of the item
 
 
 @stored("catalogue")
@@ -33,6 +40,32 @@ class Catalogue:
         nothing = np.full(len(ids), "", object)
         return cls(ids, nothing, nothing, np.zeros(len(ids), np.int16))
 
+    @classmethod
+    def from_text(cls, ids: Ids, frame: pd.DataFrame) -> "Catalogue":
+        """From a row for each id, with any of the columns `title`, `genres` and `year` as text."""
+        title, genres, year = (frame.get(role, pd.Series("", frame.index, "str")) for role in FACTS)
+        title, genres = title.mask(title == "NA", ""), genres.mask(genres == "NA", "")  # from R
+        dated = title.str.match(YEAR_IN_TITLE)
+        year = years(year.mask(dated, title.str.replace(YEAR_IN_TITLE, r"\1", regex=True)))
+        with_year = title + " (" + year.astype("str") + ")"
+        title = title.mask(~dated & (title != "") & (year > 0), with_year)
+        return cls(ids, title.to_numpy(object), tags(genres).to_numpy(object), year.to_numpy())
+
+    def updated(self, newer: "Catalogue") -> "Catalogue":
+        """The rows of both. A value that `newer` knows wins."""
+        ids = self.ids.extended(newer.ids)
+        old, new = self.of(ids), newer.of(ids)
+        attributes = old.attributes or new.attributes
+        if old.attributes and new.attributes:
+            attributes = old.attributes.updated(new.attributes)
+        return Catalogue(
+            ids,
+            np.where(new.title != "", new.title, old.title),
+            np.where(new.genres != "", new.genres, old.genres),
+            np.where(new.year > 0, new.year, old.year),
+            attributes,
+        )
+
     def of(self, ids: Ids, *, loosely: bool = False) -> "Catalogue":
         """The rows for `ids`, in their order; blank for an id that is not listed."""
         rows = self.ids.find(ids, loosely=loosely)
@@ -47,7 +80,8 @@ class Catalogue:
     def digest(self) -> str:
         """A fingerprint of what models can learn from."""
         text = "\0".join([*self.title, *self.genres]).encode()
-        return hashlib.sha256(text + self.year.tobytes()).hexdigest()[:16]
+        more = self.attributes.digest().encode() if self.attributes else b""
+        return hashlib.sha256(text + self.year.tobytes() + more).hexdigest()[:16]
 
     def facts(self) -> list[list[str]]:
         """Each item's facts by name: `genre=G`, `first_genre=G`, `decade=1990`, `year=1995`."""
@@ -67,6 +101,36 @@ class Catalogue:
         columns = np.array([position for row in rows for position in row], np.int64)
         starts = np.cumsum([0, *map(len, rows)])
         return csr_array((np.ones(len(columns)), columns, starts), shape=(len(rows), len(names)))
+
+
+def years(text: pd.Series) -> pd.Series:
+    """The year in `1995`, `1995.0`, `1995-10-30` or `30/10/1995`; 0 for anything else."""
+    year = text.str.replace(r"[.,]0+$|-\d\d-\d\d($|[ T].*)|^\d\d?[-/. ]\w+[-/. ]", "", regex=True)
+    return year.where(year.str.fullmatch(r"[0-9]{4}"), "0").astype(np.int16)
+
+
+def tags(text: pd.Series) -> pd.Series:
+    """Lists with bars between their parts, where they have commas or semicolons instead."""
+    codes, lists = pd.factorize(text)
+    barred = pd.array(["|".join(_split(listed)) for listed in lists.tolist()], "str")
+    return pd.Series(barred[codes], text.index)
+
+
+def varies(item: Array, values: pd.Series) -> bool:
+    """Whether a column of categories differs between an item's rows, as a review's title does."""
+    filled = (values != "").to_numpy()
+    item, codes = item[filled], values.cat.codes.to_numpy()[filled]
+    one = np.zeros(item.max(initial=0) + 1, codes.dtype)
+    one[item] = codes
+    differing = len(np.unique(item[one[item] != codes]))
+    return bool(differing > _MAY_VARY * (np.bincount(item) > 1).sum())
+
+
+def _split(listed: str) -> list[str]:
+    if re.fullmatch(r"""\[\s*(['"].*['"])?\s*\]""", listed):  # as Python and JSON write a list
+        return [name for _, name in re.findall(r"""(['"])(.*?)\1""", listed)]
+    parts = listed.split("|") if "|" in listed else re.split("[,;]", listed)
+    return [part.strip() for part in parts]
 
 
 def _facts(genres: str, year: int) -> list[str]:

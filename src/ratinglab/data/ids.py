@@ -1,4 +1,4 @@
-"""Id tables: the one place where ids become codes, and codes become ids."""
+"""Id tables: ids become codes, and codes become ids."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,8 +35,8 @@ class Ids:
             order = distinct.argsort()  # the same order as their text's, and far quicker
             code_of = np.full(len(order) + 1, -1, np.int32)
             code_of[order] = np.arange(len(order))
-            return cls(_as_text(distinct[order])), code_of[codes]
-        text = _as_text(distinct)
+            return cls(_spellings(distinct[order])), code_of[codes]
+        text = _spellings(distinct)
         table = pc.unique(text).drop_null()
         order = pc.sort_indices(
             pa.table({"length": pc.binary_length(table), "text": table}),
@@ -80,6 +80,23 @@ class Ids:
             codes[missing] = self._unpadded.reindex(wanted, fill_value=-1)
         return codes
 
+    def spelt_like(self, known: "Ids", *, either_way: bool = False) -> tuple["Ids", Array]:
+        """This table with the leading zeros that its ids have in `known`, and each new code.
+
+        `either_way` also drops the zeros that `known` has lost. Two ids never become one.
+        """
+        codes, here = known.find(self, loosely=True), self.find(known)
+        if either_way:
+            padded = np.where(here < 0, self.find(known, loosely=True), -1)
+            lost = np.flatnonzero((padded >= 0) & (codes[padded] < 0)) if len(self) else padded[:0]
+            codes[padded[lost]] = lost
+        respell = codes >= 0
+        respell[respell] = here[codes[respell]] < 0
+        if not respell.any():
+            return self, np.arange(len(self), dtype=np.int32)
+        text = pc.replace_with_mask(self.text, pa.array(respell), known.decode(codes[respell]))
+        return Ids.encode(text.to_pandas())
+
     @cached_property
     def _index(self) -> pd.Index:
         return _objects(self.text)
@@ -99,7 +116,7 @@ def _objects(text: pa.Array) -> pd.Index:
     return pd.Index(text.to_numpy(zero_copy_only=False), dtype=object)
 
 
-def _as_text(distinct: pd.Index) -> pa.Array:
+def _spellings(distinct: pd.Index) -> pa.Array:
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.astype(distinct.categories.dtype)
     if pd.api.types.is_integer_dtype(distinct.dtype):

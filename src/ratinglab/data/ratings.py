@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ratinglab.arrays import Array, chunks, sum_by
 from ratinglab.data.attributes import Attributes
-from ratinglab.data.catalogue import Catalogue
+from ratinglab.data.catalogue import Catalogue, varies
 from ratinglab.data.ids import Ids
 from ratinglab.data.time_format import ANY_TIMES, TimeFormat
 
@@ -47,7 +47,10 @@ class Ratings(Pairs):
     users: Ids
     items: Ids
     clicks: bool = False  # implicit feedback: a row says that the pair happened, and no opinion
+    weighted: bool = False  # the clicks came with a column of weights
     catalogue: Catalogue | None = None
+    # The data's own title, genres and year columns, as categories, if the catalogue is from them.
+    row_facts: pd.DataFrame | None = None
     user_attributes: Attributes | None = None
     unrated: "Ratings | None" = None  # pairs that the data lists without a rating (NaN here)
     name: str = "ratings"
@@ -61,7 +64,8 @@ class Ratings(Pairs):
 
     def take(self, rows: Array | slice) -> Self:
         """These rows, with the same id tables."""
-        return replace(super().take(rows), rating=self.rating[rows])
+        facts = None if self.row_facts is None else self.row_facts.iloc[rows]
+        return replace(super().take(rows), rating=self.rating[rows], row_facts=facts)
 
     def compact(self) -> Self:
         """The same rows, with id tables that hold only the ids in these rows."""
@@ -101,6 +105,32 @@ class Ratings(Pairs):
         """The catalogue's row for each item code; blank where there is none."""
         return self.catalogue.of(self.items) if self.catalogue else Catalogue.blank(self.items)
 
+    def catalogue_of_rows(self, rows: Array | slice = slice(None)) -> Catalogue | None:
+        """What `row_facts` say: genres and years from these rows alone, and titles from all.
+
+        A category may follow from the row's rating, so held-out rows must have no part in it.
+        """
+        found = {}
+        for role, column in () if self.row_facts is None else self.row_facts.items():
+            among = slice(None) if role == "title" else rows
+            item, values = self.item[among], column.iloc[among]
+            if not varies(item, values):
+                filled = (values != "").to_numpy()
+                items, first = np.unique(item[filled], return_index=True)
+                found[role] = pd.Series(values[filled].iloc[first].to_numpy(), items, "str")
+        if not found:
+            return None
+        frame = pd.DataFrame(found).reindex(range(len(self.items))).fillna("")
+        return Catalogue.from_text(self.items, frame)
+
+    @cached_property
+    def facts_digest(self) -> str:
+        """A fingerprint of what models can learn from, apart from the rows."""
+        if self.user_attributes is None:
+            return self.facts.digest()
+        both = self.facts.digest() + self.user_attributes.of(self.users).digest()
+        return hashlib.sha256(both.encode()).hexdigest()[:16]
+
     @cached_property
     def digest(self) -> str:
         """A fingerprint of the rows and their order, whatever file format they came from."""
@@ -134,7 +164,7 @@ class Ratings(Pairs):
 
 
 def concatenate(parts: Sequence[Ratings]) -> Ratings:
-    """The rows of all parts, under id tables that cover them all."""
+    """The rows of all parts, under id tables that cover them all. The rest is the first's."""
     users, user = _merge([(part.users, part.user) for part in parts])
     items, item = _merge([(part.items, part.item) for part in parts])
     times = [part.timestamp for part in parts if part.timestamp is not None]
@@ -145,6 +175,7 @@ def concatenate(parts: Sequence[Ratings]) -> Ratings:
         users=users,
         items=items,
         rating=np.concatenate([part.rating for part in parts]),
+        row_facts=None,
         timestamp=np.concatenate(times) if len(times) == len(parts) else None,
     )
 

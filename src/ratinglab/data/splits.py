@@ -9,7 +9,6 @@ import pandas as pd
 
 from ratinglab.arrays import Array, order_in_time, ranges, sum_by
 from ratinglab.data import caret
-from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings, concatenate
 from ratinglab.errors import RatinglabError
 
@@ -134,7 +133,11 @@ class Split:
         """This split with the named hold-outs moved into `train`."""
         moved = [rows for name in names for rows in self.holdouts[name].rows()]
         left = {name: held for name, held in self.holdouts.items() if name not in names}
-        return replace(self, train=concatenate([self.train, *moved]).compact(), holdouts=left)
+        train = concatenate([self.train, *moved]).compact()
+        whole = [rows.catalogue for rows in moved if rows.row_facts is not None]
+        if whole and not left:  # nothing is held out any more, so every row's facts may be used
+            train = replace(train, catalogue=whole[0])
+        return replace(self, train=train, holdouts=left)
 
 
 def split(ratings: Ratings, splitter: Splitter, own: Ratings | None = None) -> Split:
@@ -150,7 +153,7 @@ def split(ratings: Ratings, splitter: Splitter, own: Ratings | None = None) -> S
         if shared.any():
             ratings = replace(ratings, dropped={**ratings.dropped, "holdout": int(shared.sum())})
     rest, test = splitter.rows(ratings, rest)
-    return Split(ratings.take(rest).compact(), {"test": test, "validation": validation}, splitter)
+    return Split(_train(ratings, rest), {"test": test, "validation": validation}, splitter)
 
 
 def fold(ratings: Ratings, number: int, count: int, seed: int) -> Split:
@@ -160,21 +163,23 @@ def fold(ratings: Ratings, number: int, count: int, seed: int) -> Split:
     numbers = np.resize(np.arange(count, dtype=np.int16), len(ratings))
     np.random.default_rng(seed).shuffle(numbers)
     held = Holdout(ratings.take(numbers == number))
-    return Split(ratings.take(numbers != number).compact(), {"cv": held}, Splitter("random", seed))
+    return Split(_train(ratings, numbers != number), {"cv": held}, Splitter("random", seed))
+
+
+def _train(ratings: Ratings, rows: Array) -> Ratings:
+    """These rows, knowing nothing that only the other rows say of the items."""
+    train = replace(ratings, row_facts=None).take(rows).compact()
+    if ratings.row_facts is None:
+        return train
+    return replace(train, catalogue=ratings.catalogue_of_rows(rows))
 
 
 def _spelt_like(ratings: Ratings, own: Ratings) -> Ratings:
     """The user's hold-out, with the leading zeros that its ids may have lost."""
 
-    def respelt(known: Ids, ids: Ids, codes: Array) -> tuple[Ids, Array]:
-        found = known.find(ids, loosely=True)
-        spelling = known.decode(found.clip(0)).to_pandas().where(found >= 0, ids.text.to_pandas())
-        table, code_of = Ids.encode(spelling)
-        return table, code_of[codes]
-
-    users, user = respelt(ratings.users, own.users, own.user)
-    items, item = respelt(ratings.items, own.items, own.item)
-    return replace(own, user=user, item=item, users=users, items=items)
+    users, user = own.users.spelt_like(ratings.users)
+    items, item = own.items.spelt_like(ratings.items)
+    return replace(own, user=user[own.user], item=item[own.item], users=users, items=items)
 
 
 def _also_in(ratings: Ratings, other: Ratings) -> Array:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,93 +10,154 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratinglab.arrays import Array, chunks
+from ratinglab.data.catalogue import FACTS, varies
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.time_format import TimeFormat
 from ratinglab.errors import RatinglabError
-from ratinglab.io.movies import RowFacts
-from ratinglab.io.tables import Batch, Table
-from ratinglab.io.values import Rows, check, survey_times
+from ratinglab.io.tables import Batch, Table, as_text
+from ratinglab.io.values import Rows, check, is_marked
 from ratinglab.memory import require_memory
+from ratinglab.settings.reading import ReadKeys
 
 MOST_ROWS = 2**31 - 1  # rows are numbered in int32
-_PEAK_BYTES = 32  # a row's 20, and the key that finds repeated pairs
+_ROW_BYTES, _PEAK_BYTES = 20, 32  # the peak adds the key that finds repeated pairs
 _ADVICE = "use a part of the ratings"
 _MERGE_FROM = 1 << 21  # ids of separate batches that may wait to be merged
 
 
-def collect(table: Table, name: str, clicks: bool) -> Ratings:
-    """The table's ratings, each pair once, with any titles and genres that its rows hold."""
+def collect(table: Table, time_format: TimeFormat, keys: ReadKeys, clicks: bool) -> Ratings:
+    """The table's ratings or clicks, each pair once, with a count of the rows left out."""
     _require_room(table, table.rows, held=0)
     try:
-        return _collect(table, name, clicks)
+        columns, users, items = _columns(table, time_format, keys, clicks)
+        rating = columns["rating"]
+        reasons = {"empty": np.isnan(rating), "unrated": is_marked(rating, keys.marks)}
+        is_unrated = reasons["empty"] | reasons["unrated"]
+        # A matrix has a cell for each pair, so there a blank or a mark says nothing.
+        unrated = None
+        if is_unrated.any() and not keys.is_matrix:
+            user, item = columns["user"][is_unrated], columns["item"][is_unrated]
+            nothing = np.full(len(user), np.nan, np.float32)
+            unrated = Ratings(user, item, rating=nothing, users=users, items=items).compact()
+        if clicks:
+            reasons["weightless"] = ~is_unrated & (rating == 0)
+        if keys.bounds:
+            low, high = np.array(keys.bounds, np.float32)
+            reasons["off_scale"] = ~is_unrated & ((rating < low) | (rating > high))
+        dropped = {reason: int(rows.sum()) for reason, rows in reasons.items()}
+        left_out = np.logical_or.reduce(list(reasons.values()))
+        del rating, reasons, is_unrated
+        _drop(columns, left_out)
+        if not len(columns["rating"]) and unrated is None:
+            cause = ": every one is left out" if len(left_out) else ""
+            raise RatinglabError(f"{table.label} has no ratings{cause}")
+        dropped["merged" if clicks else "repeated"] = merge_repeats(columns, clicks)
     except MemoryError as error:  # the head does not show how many distinct ids will come
         raise RatinglabError(f"memory ran out while reading {table.label}: {_ADVICE}") from error
+    facts = {role: columns.pop(role) for role in FACTS if role in columns}
+    return Ratings(
+        **columns,
+        users=users,
+        items=items,
+        clicks=clicks,
+        row_facts=pd.DataFrame(facts) if facts else None,
+        unrated=unrated,
+        dropped={reason: rows for reason, rows in dropped.items() if rows},
+        time_format=replace(time_format, unit="auto")
+        if time_format.unit == "dates"
+        else time_format,
+    ).compact()
 
 
-def _collect(table: Table, name: str, clicks: bool) -> Ratings:
-    table, spelling = survey_times(table)
-    users, items, facts = _Coder(), _Coder(), RowFacts()
+def merge_repeats(columns: dict[str, Any], clicks: bool) -> int:
+    """Leave each pair's latest row, by time and then by position. Weights of clicks add up.
+
+    Returns the number of rows that went.
+    """
+    user, item = columns["user"], columns["item"]
+
+    def pairs(rows: Array | slice) -> Array:
+        keys: Array = user[rows].astype(np.int64)
+        keys <<= 32
+        keys |= item[rows]
+        return keys
+
+    keys = pairs(slice(None))
+    keys.sort()
+    twice = keys[1:][keys[1:] == keys[:-1]]
+    del keys
+    if not len(twice):
+        return 0
+    repeated = pd.Index(pd.unique(twice))
+    found = [
+        np.flatnonzero(repeated.get_indexer(pairs(p)) >= 0) + p.start for p in chunks(len(user))
+    ]
+    rows = np.concatenate(found)
+    if "timestamp" in columns:
+        rows = rows[np.argsort(columns["timestamp"][rows], kind="stable")]
+    rows = rows[np.argsort(pairs(rows), kind="stable")]
+    is_latest = np.diff(pairs(rows), append=-1) != 0
+    if clicks:
+        starts = np.flatnonzero(np.roll(is_latest, 1))
+        columns["rating"][rows[is_latest]] = np.add.reduceat(
+            columns["rating"][rows], starts, dtype=float
+        )
+    earlier = np.zeros(len(user), bool)
+    earlier[rows[~is_latest]] = True
+    _drop(columns, earlier)
+    return len(twice)
+
+
+def _drop(columns: dict[str, Any], rows: Array) -> None:
+    """One column at a time, so that memory never holds two copies of them all."""
+    if rows.any():
+        for role in columns:
+            columns[role] = columns[role][~rows]
+
+
+def _columns(
+    table: Table, time_format: TimeFormat, keys: ReadKeys, clicks: bool
+) -> tuple[dict[str, Any], Ids, Ids]:
+    """Every row that is not blank, by role, and the id tables of the users and the items."""
+    users, items = _Coder(), _Coder()
     # A bytearray grows in place, whereas joining the batches at the end would double the memory.
     rating, timestamp = bytearray(), bytearray()
-    count = empty = 0
-    unrated_users, unrated_items = _Coder(), _Coder()
+    facts: dict[str, list[pa.Array]] = {role: [] for role in FACTS if role in table.roles}
+    count = 0
 
     def checked(batch: Batch) -> tuple[Batch, Rows]:
-        if "rating" not in batch.values:
-            filled = pc.not_equal(batch.values["item"].cast(pa.string()), "")
-            batch = replace(batch, values=batch.values | {"rating": pc.if_else(filled, 1.0, None)})
-        rows = check(batch, spelling)
-        if clicks and (rows.rating <= 0).any():
-            raise RatinglabError(f"{table.label}: a weight of clicks is not above 0")
+        rows = check(batch, time_format, keys.marks, timed=True)
+        if clicks and not keys.bounds and (negative := rows.rating < 0).any():
+            bad = rows.kept.copy()
+            bad[rows.kept] = negative & ~is_marked(rows.rating, keys.marks)
+            batch.refuse(bad, "rating", "{} is no weight of clicks: name it with unrated=")
         return batch, rows
 
     for batch, rows in table.map(checked):
-        count, empty = count + len(rows.rating), empty + len(rows.empty["item"])
-        unrated_users.add(rows.empty["user"].dictionary_encode())
-        unrated_items.add(rows.empty["item"].dictionary_encode())
-        if count > table.rows:  # a packed file hides its length
-            _require_room(table, count, held=len(rating) * 5)
+        if count + len(rows.rating) > table.rows:  # a packed file hides its length
+            _require_room(table, count + len(rows.rating), held=count * _ROW_BYTES)
         users.add(rows.ids["user"])
         items.add(rows.ids["item"])
         rating += rows.rating.data
         if rows.timestamp is not None:
             timestamp += rows.timestamp.data
-        facts.add(batch, rows)
-    if not count:
-        raise RatinglabError(f"{table.label} has no ratings" + ": every one is empty" * bool(empty))
+        for role, parts in facts.items():
+            parts.append(as_text(batch.values[role].filter(rows.kept)).dictionary_encode())
+        if not count and "title" in facts:
+            item = rows.ids["item"].indices.to_numpy()
+            if varies(item, facts["title"][-1].to_pandas()):
+                del facts["title"]  # the titles of reviews would fill the memory
+        count += len(rows.rating)
     (user_ids, user), (item_ids, item) = users.finish(), items.finish()
     pa.default_memory_pool().release_unused()
-    columns = [user, item, np.frombuffer(rating, np.float32)]
-    columns += [np.frombuffer(timestamp, np.int64)] if timestamp else []
-    repeated = _superseded(user, item, columns[3] if timestamp else None)
-    if len(repeated) and clicks:
-        weights = pd.Series(columns[2]).groupby(user.astype(np.int64) << 32 | item)
-        columns[2] = weights.transform("sum").to_numpy(np.float32, copy=True)
-    if len(repeated):
-        columns = [_without(column, repeated) for column in columns]
-    dropped = {"repeated": 0 if clicks else len(repeated), "empty": empty}
-    unrated = None
-    if empty:
-        (its_users, its_user), (its_items, its_item) = (
-            unrated_users.finish(),
-            unrated_items.finish(),
-        )
-        nothing = np.full(empty, np.nan, np.float32)
-        unrated = Ratings(its_user, its_item, rating=nothing, users=its_users, items=its_items)
-    ratings = Ratings(
-        columns[0],
-        columns[1],
-        columns[3] if timestamp else None,
-        rating=columns[2],
-        users=user_ids,
-        items=item_ids,
-        name=name,
-        clicks=clicks,
-        unrated=unrated,
-        dropped={reason: rows for reason, rows in dropped.items() if rows},
-    )
-    # The id tables still hold the ids that were seen only with an empty rating.
-    return replace(ratings.compact(), catalogue=facts.catalogue())
+    columns = {"user": user, "item": item, "rating": np.frombuffer(rating, np.float32)}
+    if timestamp:
+        columns["timestamp"] = np.frombuffer(timestamp, np.int64)
+    columns |= {
+        role: pa.chunked_array(parts).to_pandas().array for role, parts in facts.items() if parts
+    }
+    return columns, user_ids, item_ids
 
 
 def _require_room(table: Table, rows: int, held: int) -> None:
@@ -152,36 +214,3 @@ def _exact(distinct: pa.Array) -> pa.Array:
         if numbers.cast(distinct.type).equals(distinct):
             return numbers
     return distinct.cast(pa.large_string())
-
-
-def _superseded(user: Array, item: Array, timestamp: Array | None) -> Array:
-    """The rising numbers of the rows whose pair has a later rating: by time, then by row."""
-
-    def pairs(rows: Array | slice) -> Array:
-        keys = user[rows].astype(np.int64)
-        keys <<= 32
-        keys |= item[rows]
-        return keys
-
-    keys = pairs(slice(None))
-    keys.sort()
-    twice = pd.Index(pd.unique(keys[1:][keys[1:] == keys[:-1]]))
-    del keys
-    if twice.empty:
-        return np.zeros(0, np.int64)
-    found = [np.flatnonzero(twice.get_indexer(pairs(p)) >= 0) + p.start for p in chunks(len(user))]
-    rows = np.concatenate(found)
-    rows = rows[np.lexsort([pairs(rows)] if timestamp is None else [timestamp[rows], pairs(rows)])]
-    keys = pairs(rows)
-    return np.sort(rows[:-1][keys[1:] == keys[:-1]])
-
-
-def _without(column: Array, rows: Array) -> Array:
-    """`np.delete` in place."""
-    end = 0
-    for part in chunks(len(column)):
-        first, last = np.searchsorted(rows, [part.start, part.stop])
-        left = np.delete(column[part], rows[first:last] - part.start)
-        column[end : end + len(left)] = left
-        end += len(left)
-    return column[:end]

@@ -1,74 +1,71 @@
-"""Finding a table in a folder or zip, and opening it as bytes or as lines of UTF-8."""
+"""Finding a table in a folder or zip, and opening it as bytes or as text."""
 
-import codecs
 import gzip
+import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain, pairwise
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 
 from ratinglab.errors import RatinglabError
+from ratinglab.io.tables import listed
 
 File = Path | zipfile.Path
 
-BLOCK = 1 << 22  # bytes of text handled at once
+BLOCK = 1 << 22  # characters handled at once
 LONGEST_LINE = 1 << 26
 
-_RATINGS = ("ratings", "rating", "u.data")
-_MOVIES = ("movies", "items", "u.item")
-_NO_TABLES = ("readme", "license", "licence", "notice")
-_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # Excel's and OpenDocument's
-_WORKBOOK = "is a workbook: save its sheet as CSV"
-_OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": _WORKBOOK,
-    **dict.fromkeys(
-        (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a"),
-        "is packed with something other than gzip or zip: unpack it",
-    ),
+_CALLED = {
+    "ratings": ("ratings", "rating", "u.data"),
+    "items": ("movies", "items", "u.item"),
+    "users": ("users", "u.user"),
+    "no table": ("readme", "license", "licence", "notice"),
 }
-_FAULTS = (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile, pa.ArrowInvalid)
+# As Spark, Dask, Hive, DuckDB, Arrow and Netflix name a table's parts, or a partition's folder.
+_PART = re.compile(r"part[-._]?\d|\d{6}_\d|(combined_)?data_\d|[0-9a-f]{32}-\d|mv_\d|\w+=")
+_WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}  # Excel's and OpenDocument's
+_DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile, pa.ArrowInvalid)
 
 
-def find_table(source: str | Path, *, movies: bool = False) -> File:
-    """The file itself, or the ratings (or movies) file in a folder or zip."""
+def find_table(source: str | Path, what: str = "ratings") -> File:
+    """The file itself, a folder of parts, or the file of ratings, items or users in a folder."""
     path = Path(source).expanduser()
     with _explained(path):
-        if not str(source) or not path.exists():
+        archive = next((parent for parent in path.parents if parent.is_file()), None)
+        found: File = path
+        if archive and zipfile.is_zipfile(archive):
+            found = zipfile.Path(archive, path.relative_to(archive).as_posix())
+        if not str(source) or not found.exists():
             raise RatinglabError(f"{str(source)!r}: no such file or folder")
-        if path.is_dir():
-            return _choose(path, path, movies)
-        if not path.is_file():
-            raise RatinglabError(f"{path} is a pipe or a device: save its rows to a file")
-        with path.open("rb") as stream:
-            if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
-                return path
-        with zipfile.ZipFile(path) as archive:
-            if _WORKBOOK_PARTS & set(archive.namelist()):
-                raise RatinglabError(f"{path} {_WORKBOOK}")
-        return _choose(zipfile.Path(path), path, movies)
+        return _choose(found, what)
 
 
-def movies_beside(file: File) -> File | None:
-    """The movies file in the same folder; of several, one with the same extension."""
+def parts(folder: File) -> list[File]:
+    """The files in and under a folder, in order."""
+    return [part for e in _entries(folder) for part in (parts(e) if e.is_dir() else [e])]
+
+
+def items_beside(file: File) -> File | None:
+    """The items file in the same folder; of several, one with the same extension."""
     folder: Any = file.parent
     try:
-        found = [other for other in _entries(folder) if _is_called(other, _MOVIES)]
+        found = [other for other in _entries(folder) if _is_called(other, "items")]
     except OSError:  # a folder may let its files be read, and not be listed
         return None
     found = [other for other in found if other.is_file() and other.name != file.name]
-    return min(found, key=lambda other: not is_layout(file, other), default=None)
+    return min(found, key=lambda other: not go_together(file, other), default=None)
 
 
-def is_layout(ratings: File, movies: File) -> bool:
-    """Whether these names go together, as ratings.csv and movies.csv, or u.data and u.item."""
-    if movies.name == "u.item":
+def go_together(ratings: File, items: File) -> bool:
+    """Whether these names are one data set's, as ratings.csv and movies.csv are."""
+    if items.name == "u.item":
         return ratings.suffix in (".data", ".base", ".test")
-    return _is_called(ratings, _RATINGS) and ratings.suffixes == movies.suffixes
+    return _is_called(ratings, "ratings") and ratings.suffixes == items.suffixes
 
 
 def stored_size(file: File) -> int:
@@ -83,68 +80,48 @@ def opened(file: File) -> Iterator[IO[bytes]]:
         stream: Any = stack.enter_context(file.open("rb"))
         if stream.peek(2).startswith(b"\x1f\x8b"):
             stream = stack.enter_context(gzip.open(stream))
-        for magic, fault in _OTHER_FORMATS.items():
-            if stream.peek(8).startswith(magic):
-                raise RatinglabError(f"{file} {fault}")
         yield stream
 
 
-def text_blocks(file: File) -> Iterator[bytes]:
-    """The text as UTF-8 with plain line ends, in blocks of whole rows."""
-    rest = b""
-    for chunk, following in pairwise(chain(_as_utf8(file), [b""])):
-        text = rest + chunk
-        end = _end_of_rows(text) if following else len(text)
-        rest = text[end:]
-        if len(rest) > LONGEST_LINE:
-            raise RatinglabError(f"{file} is no table: a line is over {LONGEST_LINE >> 20} MB long")
-        if end:
-            yield _plain_line_ends(text[:end])
+def guess_encoding(file: File) -> str:
+    """UTF-8, UTF-16 or Windows-1252, as ftfy tells them apart by the first block."""
+    from ftfy import guess_bytes
 
-
-def _end_of_rows(text: bytes) -> int:
-    """The last line end that splits no quoted field, as far as counting quotes tells."""
-    cut = end = text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
-    quotes = text.count(b'"', 0, end) if b'"' in text else 0
-    while quotes % 2 and end - cut < BLOCK:
-        if not cut:
-            return 0
-        before = text.rfind(b"\n", 0, text.rfind(b'"', 0, cut)) + 1
-        cut, quotes = before, quotes - text.count(b'"', before, cut)
-    return cut if end - cut < BLOCK else end  # so far back, it is a stray quote
-
-
-def _plain_line_ends(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
-
-
-def _as_utf8(file: File) -> Iterator[bytes]:
-    decoder = None
     with opened(file) as stream:
-        while chunk := stream.read(BLOCK) + stream.readline(BLOCK):
-            # The encoding shows only at the first accent, which may be far into the file.
-            if decoder is None and (not chunk.isascii() or b"\0" in chunk):
-                decoder = codecs.getincrementaldecoder(_encoding(chunk, file))()
-            text = decoder.decode(chunk).replace("\ufeff", "").encode() if decoder else chunk
-            if b"\0" in text:
-                raise RatinglabError(f"{file} holds NUL bytes: it is damaged, or not text")
-            yield text
-        if decoder:
-            decoder.decode(b"", final=True)
+        head = stream.read(BLOCK)
+        while head[-1:] >= b"\x80" and (more := stream.read(2)):  # end on a whole character
+            head += more
+        return guess_bytes(head)[1].removeprefix("sloppy-").removesuffix("-variants")
 
 
-def _encoding(chunk: bytes, file: File) -> str:
-    from charset_normalizer import from_bytes
+def text_blocks(file: File, encoding: str) -> Iterator[bytes]:
+    """The text as UTF-8 with plain line ends, in blocks of whole rows."""
+    with opened(file) as stream:
+        try:
+            text = io.TextIOWrapper(stream, encoding)
+        except LookupError:
+            raise RatinglabError(f"encoding={encoding}: no such encoding") from None
+        while block := text.read(BLOCK):
+            block = (block + _rest_of_row(text, block)).removeprefix("\ufeff")
+            if len(block) > LONGEST_LINE and not block.lstrip().startswith(("[", "{")):
+                raise RatinglabError(f"{file}: a line is over {LONGEST_LINE >> 20} MB long")
+            if "\0" in block:
+                raise RatinglabError(
+                    f"{file} holds NUL bytes: it is damaged, packed with something other than "
+                    "gzip or zip, or in an encoding that encoding= must name"
+                )
+            yield block.encode()
 
-    candidates = ["utf_8", "cp1252"]
-    if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in chunk[:4]:
-        chunk, candidates = chunk[: len(chunk) // 2 * 2], ["utf_16", "utf_16_le", "utf_16_be"]
-    # Tables are not prose, so the threshold for messy text is off and any valid reading counts.
-    matches = from_bytes(chunk, cp_isolation=candidates, threshold=100, preemptive_behaviour=False)
-    best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if best is None:
-        raise RatinglabError(f"{file} is neither Parquet nor text in UTF-8, UTF-16 or Windows-1252")
-    return best.encoding
+
+def _rest_of_row(text: IO[str], block: str) -> str:
+    """Up to the next line end outside quotes. A quote that stays open for a block is a stray."""
+    lines = [text.readline(LONGEST_LINE)]
+    quotes = lines[0].count('"') + (block.count('"') if '"' in block else 0)
+    length = 0
+    while quotes % 2 and length < BLOCK and (line := text.readline(LONGEST_LINE)):
+        lines.append(line)
+        quotes, length = quotes + line.count('"'), length + len(line)
+    return "".join(lines)
 
 
 @contextmanager
@@ -152,8 +129,11 @@ def _explained(file: File) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        raise RatinglabError(f"{file} is cut off or mixes encodings: save it as UTF-8") from error
-    except _FAULTS as error:
+        raise RatinglabError(
+            f"{file} is cut off, or not all in {getattr(error, 'encoding', 'one encoding')}: "
+            "name its encoding, such as encoding=cp1252"
+        ) from error
+    except _DAMAGE as error:
         raise RatinglabError(f"{file} is cut off or damaged: {_first_line(error)}") from error
     except (OSError, RuntimeError) as error:  # the latter is zipfile's, for a password
         raise RatinglabError(f"{file} cannot be read: {_first_line(error)}") from error
@@ -163,27 +143,45 @@ def _first_line(error: Exception) -> str:
     return str(getattr(error, "strerror", None) or error).partition("\n")[0][:100]
 
 
-def _choose(folder: File, source: Path, movies: bool) -> File:
-    entries = _entries(folder)
-    names, others = (_MOVIES, _RATINGS) if movies else (_RATINGS, _MOVIES)
-    found = [entry for entry in entries if entry.is_file() and _is_called(entry, names)]
-    found = found or [entry for entry in entries if not _is_called(entry, others + _NO_TABLES)]
-    found = entries if len(entries) == 1 else found
-    if len(found) != 1:
-        listed = ", ".join(entry.name for entry in found[:5]) + ", ..." * (len(found) > 5)
-        held = f"several candidates ({listed}): pass the file itself" if found else "none"
-        raise RatinglabError(f"{source}: looked for one {names[0]} file and found {held}")
-    (only,) = found
-    if isinstance(only, Path):
-        return find_table(only, movies=movies)
-    return _choose(only, source, movies) if only.is_dir() else only
+def _choose(found: File, what: str) -> File:
+    if not found.is_dir():
+        if not found.is_file():
+            raise RatinglabError(f"{found} is a pipe or a device: save its rows to a file")
+        if not isinstance(found, Path) or not _is_archive(found):
+            return found
+        found = zipfile.Path(found)
+    entries = _entries(found)
+    others = [kind for kind in _CALLED if kind != what]
+    tables = [e for e in entries if not any(_is_called(e, kind) for kind in others)]
+    if entries and all(_PART.match(entry.name) for entry in entries):
+        return found
+    if any(_is_called(entry, what) for entry in entries):
+        # ratings_2.csv and ratings (1).csv are rivals of ratings.csv: neither may win unseen.
+        tables = [entry for entry in entries if entry.name.lower().startswith(_CALLED[what])]
+    candidates = entries if len(entries) == 1 else tables
+    if len(candidates) != 1:
+        names = listed([entry.name for entry in candidates])
+        held = f"several candidates ({names}): pass the file itself" if candidates else "none"
+        raise RatinglabError(
+            f"{str(found).rstrip('/')}: looked for one {what} file and found {held}"
+        )
+    return _choose(candidates[0], what)
+
+
+def _is_archive(path: Path) -> bool:
+    with path.open("rb") as stream:
+        if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
+            return False
+    with zipfile.ZipFile(path) as archive:
+        return not _WORKBOOK_MEMBERS & set(archive.namelist())
 
 
 def _entries(folder: File) -> list[File]:
-    shown: list[File] = [e for e in folder.iterdir() if not e.name.startswith((".", "__MACOSX"))]
+    """Without hidden ones, such as .DS_Store, __MACOSX and Spark's _SUCCESS."""
+    shown: list[File] = [e for e in folder.iterdir() if not e.name.startswith((".", "_"))]
     return sorted(shown, key=lambda entry: entry.name)
 
 
-def _is_called(file: File, names: tuple[str, ...]) -> bool:
+def _is_called(file: File, what: str) -> bool:
     name = file.name.lower()
-    return name.removesuffix(".gz") in names or name.partition(".")[0] in names
+    return name.removesuffix(".gz") in _CALLED[what] or name.partition(".")[0] in _CALLED[what]

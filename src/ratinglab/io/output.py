@@ -1,7 +1,9 @@
 """Writing tables as CSV or Parquet."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,12 @@ import pyarrow.parquet
 
 from ratinglab.atomic import atomic_write
 from ratinglab.errors import RatinglabError
+from ratinglab.io.tables import Batch, Table
 
 _WRITERS = {".csv": pyarrow.csv.CSVWriter, ".parquet": pyarrow.parquet.ParquetWriter}
+# A spreadsheet runs a cell that starts like this as a formula, unless ' comes first. Text that has
+# its own ' there gets one more, so that taking one away always gives the text back.
+_FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 
 
 def check_output(path: Path) -> None:
@@ -26,7 +32,7 @@ def check_output(path: Path) -> None:
 def write_table(batches: Iterable[pd.DataFrame], path: Path) -> int:
     """Write CSV or Parquet, whole or not at all. Returns the number of rows."""
     suffix, rows, writer = path.suffix.lower(), 0, None
-    with atomic_write(path) as partial, partial.open("wb") as file, ExitStack() as stack:
+    with atomic_write(path) as unfinished, unfinished.open("wb") as file, ExitStack() as stack:
         for batch in batches:
             table = pa.Table.from_pandas(batch, preserve_index=False)
             if suffix == ".csv":
@@ -38,11 +44,27 @@ def write_table(batches: Iterable[pd.DataFrame], path: Path) -> int:
     return rows
 
 
+def unescaped(table: Table) -> Table:
+    """The table without the ' that `write_table` put before ids, if it is a CSV that it wrote."""
+    if "known_user" not in table.names or table.label.lower().endswith(".parquet"):
+        return table
+
+    def unescape(job: Callable[[], Batch]) -> Batch:
+        batch = job()
+        values = {
+            role: pc.replace_substring_regex(column, f"^'({_FORMULA})", r"\1")
+            for role, column in batch.values.items()
+            if pa.types.is_string(column.type)
+        }
+        return replace(batch, values=batch.values | values)
+
+    return replace(table, jobs=lambda roles: (partial(unescape, j) for j in table.jobs(roles)))
+
+
 def _escape_formulas(column: Any) -> Any:
-    """A spreadsheet runs a cell that starts with = + - or @ as a formula, unless ' comes first."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
-    quoted = pc.replace_substring_regex(column, r"^(\s*[=+\-@]|[\t\r])", r"'\1")
+    quoted = pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")
     return pc.if_else(pc.match_substring_regex(column, r"^-\d+$"), column, quoted)

@@ -1,81 +1,113 @@
-"""The ways in: names, paths and frames become ratings, pairs or one person's own ratings."""
+"""The ways in: names, paths and frames become ratings, pairs or ids. `keys` are `ReadKeys`."""
 
+import logging
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ratinglab.arrays import CHUNK, chunks
+from ratinglab.arrays import chunks
+from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import NO_TIME, Ratings
+from ratinglab.data.time_format import ANY_TIMES, TimeFormat
 from ratinglab.errors import RatinglabError
-from ratinglab.io import download, files, movies
+from ratinglab.io import checks, download, files, matrix, values
+from ratinglab.io import columns as kinds
+from ratinglab.io import items as described
 from ratinglab.io.collect import collect
-from ratinglab.io.columns import CLICKS, EITHER, OWN, OWN_CLICKS, PAIRS, RATINGS, Columns
-from ratinglab.io.tables import Table, open_table
-from ratinglab.io.times import Spelling
-from ratinglab.io.values import as_text, check, survey_times
+from ratinglab.io.columns import Columns, Kind, number_columns
+from ratinglab.io.formats import file_table
+from ratinglab.io.frames import as_frame, frame_table
+from ratinglab.io.output import unescaped
+from ratinglab.io.tables import Table, as_text, listed
+from ratinglab.settings.reading import ReadKeys
 
-Source: TypeAlias = str | Path | pd.DataFrame
+Source: TypeAlias = (
+    Any  # a data name, a path, or a frame of pandas or of anything that speaks Arrow
+)
 
 NAMES = ("sample", *download.MD5)
-_KINDS = {"auto": EITHER, "ratings": RATINGS, "clicks": CLICKS}
+_KINDS = {"auto": kinds.DATA, "ratings": kinds.RATINGS, "clicks": kinds.CLICKS}
+
+_log = logging.getLogger(__name__)
 
 
-def load_ratings(
-    source: Source, *, columns: str = "", items: Source = "", feedback: str = "auto"
-) -> Ratings:
-    """The ratings in a named data set, zip, folder, file or frame, with what is known of the items.
+def load_ratings(source: Source, *, items: Source = "", users: Source = "", **keys: Any) -> Ratings:
+    """The ratings or clicks in a named data set, zip, folder, file or frame.
 
-    `columns` is like `user=reviewer,item=2,timestamp=none`. `items` is a movies file or frame.
+    `items` and `users` are files or frames that describe them. The keys are `columns`, `feedback`,
+    `layout`, `unrated`, `scale` and `encoding`, as for the commands.
     """
-    wanted = Columns.parse(_KINDS[feedback], columns)
-    listing = None if isinstance(items, str) and not items else _locate(items, is_movies=True)
-    found = _locate(source)
-    table = open_table(found, wanted)
-    ratings = _ratings(table, source)
-    if (rating := ratings.scale[0]) == ratings.scale[1] and not ratings.clicks:
-        cause = (
-            "too few ratings (1)" if len(ratings) == 1 else f"all ratings are equal ({rating:g})"
-        )
-        raise RatinglabError(f"{table.label}: {cause}, so there is nothing to learn")
-    catalogue = ratings.catalogue
-    if listing is not None:
-        catalogue = movies.from_items(listing, ratings.items)
-    elif not isinstance(found, pd.DataFrame) and not (catalogue and catalogue.title.any()):
-        catalogue = movies.from_beside(found, ratings.items) or catalogue
-    return replace(ratings, catalogue=catalogue or movies.from_ids(ratings.items))
+    reading, found = ReadKeys(**_given(keys)), locate(source)
+    ratings, table = _read(source, found, reading, ANY_TIMES)
+    if not ratings.clicks:
+        _refuse_ambiguous(ratings, table, reading)
+        if len(ratings) == 1:
+            raise RatinglabError(f"{table.label}: too few ratings (1), so nothing can be learnt")
+        if ratings.scale[0] == ratings.scale[1]:
+            raise RatinglabError(
+                f"{table.label}: all ratings are equal ({ratings.scale[0]:g}), so there is "
+                "nothing to learn: pass feedback=clicks if they are clicks"
+            )
+    ratings = _with_files(ratings, items, users, reading, check_overlap=True)
+    has_titles = ratings.catalogue is not None and ratings.catalogue.title.any()
+    if not _is_given(items) and not has_titles and not isinstance(found, pd.DataFrame):
+        ratings = _with_items_beside(ratings, found, reading)
+    return replace(ratings, catalogue=ratings.catalogue or described.from_ids(ratings.items))
 
 
-def read_holdout(source: Source, *, columns: str = "", feedback: str = "auto") -> Ratings:
-    """Ratings that are only scored: they have no catalogue, and may all be equal."""
-    table = open_table(_locate(source), Columns.parse(_KINDS[feedback], columns))
-    return replace(_ratings(table, source), catalogue=None)
+def read_holdout(source: Source, data: Ratings, **keys: Any) -> Ratings:
+    """Rows that are only scored, read as `data` was. They may all be equal."""
+    reading = _like(keys, data.clicks)
+    ratings, table = _read(source, locate(source), reading, data.time_format, data.weighted)
+    if not data.clicks and (ratings.scale[0] < data.scale[0] or ratings.scale[1] > data.scale[1]):
+        _refuse_ambiguous(ratings, table, reading)
+    return replace(ratings, catalogue=None, row_facts=None)
+
+
+def read_update(
+    source: Source,
+    *,
+    clicks: bool,
+    model_scale: tuple[float, float],
+    time_format: TimeFormat = ANY_TIMES,
+    weighted: bool = False,
+    items: Source = "",
+    users: Source = "",
+    **keys: Any,
+) -> Ratings:
+    """New rows for a model, read as its data was. One is enough, but none may be off its scale."""
+    reading = _like(keys, clicks)
+    weighted = weighted or keys.get("feedback") == "clicks"
+    ratings, table = _read(source, locate(source), reading, time_format, weighted)
+    if not clicks and not reading.scale:
+        checks.refuse_off_scale(ratings, table, reading, model_scale)
+    ratings = _with_files(ratings, items, users, reading, check_overlap=False)
+    return replace(ratings, row_facts=None)
 
 
 def read_pairs(
-    source: str | Path, *, columns: str = "", batch_rows: int = 1_000_000
+    source: Source, *, time_format: TimeFormat = ANY_TIMES, batch_rows: int = 10**6, **keys: Any
 ) -> Iterator[pd.DataFrame]:
     """The pairs to score, in the file's order, in frames of at most `batch_rows` rows.
 
     The columns are `user`, `item` and, where the file has them, `timestamp` (Int64 seconds),
     `genres` ("" if unknown) and `year` (0 if unknown).
     """
-    table = open_table(_locate(source), Columns.parse(PAIRS, columns))
-    table, spelling = survey_times(table)
+    table, columns = open_table(locate(source), kinds.PAIRS, ReadKeys(**keys))
+    table, surveyed = values.survey_times(table, columns.time_format, time_format)
     count = 0
-    for batch in table.batches():
-        rows = check(batch, spelling)
+    for batch in unescaped(table).batches():
+        rows = values.check(batch, replace(surveyed, unit=time_format.unit))
         frame = pd.DataFrame({role: _as_given(ids) for role, ids in rows.ids.items()})
         if rows.timestamp is not None:
             frame["timestamp"] = pd.arrays.IntegerArray(rows.timestamp, rows.timestamp == NO_TIME)
-        for role, convert in (("genres", movies.genres), ("year", movies.years)):
-            if role in batch.values:
-                frame[role] = convert(as_text(batch.values[role].filter(rows.kept)))
+        frame = frame.assign(**{r: column[rows.kept] for r, column in values.facts(batch).items()})
         count += len(frame)
         for part in chunks(len(frame), batch_rows):
             yield frame.iloc[part].reset_index(drop=True)
@@ -83,96 +115,178 @@ def read_pairs(
         raise RatinglabError(f"{table.label} has no pairs")
 
 
-def read_own_ratings(source: Source, *, columns: str = "", feedback: str = "auto") -> pd.DataFrame:
-    """One person's ratings, as the columns `item` (an id or a title, as text) and `rating`."""
-    table = open_table(
-        _locate(source), Columns.parse(OWN_CLICKS if feedback == "clicks" else OWN, columns)
-    )
-    parts, users = [], set()
-    for batch in table.batches():
-        values = dict(batch.values)
-        if "user" in values:
-            users |= set(as_text(values.pop("user").unique())) - {""}
-        if len(users) > 1:
-            first, second = sorted(users)[:2]
-            raise RatinglabError(
-                f"{table.label} has ratings by several users, such as {first!r} and {second!r}: "
-                "it should hold one person's"
-            )
-        if "title" in values:
-            item, title = as_text(values["item"]), as_text(values["title"])
-            has_ids = table.positions["item"] != table.positions["title"]
-            # The quotes keep a film called 300 from being taken for the item with that id.
-            title = title.mask(title.str.fullmatch(r"[0-9.]+"), '"' + title + '"')
-            values["item"] = pa.array(item.where((item != "") & has_ids, title), pa.string())
-        rows = check(replace(batch, values=values), Spelling())
-        ids, codes = Ids.encode(_as_given(rows.ids["item"]))
-        parts.append(
-            pd.DataFrame(
-                {"item": ids.decode(codes).to_pandas(), "rating": np.nan_to_num(rows.rating, nan=1)}
-            )
-        )
-    if not sum(map(len, parts)):
-        raise RatinglabError(f"{table.label} has no ratings")
-    return pd.concat(parts).drop_duplicates("item", keep="last", ignore_index=True)
+def read_ids(source: Source, role: str = "item", **keys: Any) -> Ids:
+    """The ids in one column, with or without a header, or in any table's column for that role."""
+    table, _ = open_table(locate(source), kinds.id_list(role), ReadKeys(**keys), may_be_empty=True)
+    batches = unescaped(table).batches() if table.names else ()
+    found = [_as_given(values.check(batch, ANY_TIMES).ids[role]) for batch in batches]
+    return Ids.encode(pd.concat(found) if found else pd.Series([], dtype="str"))[0]
 
 
-def _locate(source: Source, *, is_movies: bool = False) -> files.File | pd.DataFrame:
-    if isinstance(source, pd.DataFrame):
-        return source
-    if source in NAMES:
-        source = (
-            Path(__file__).with_name("sample")
-            if source == "sample"
-            else download.fetch(str(source))
-        )
+def locate(source: Source, what: str = "ratings") -> files.File | pd.DataFrame:
+    """The frame, or the file that a name or a path stands for."""
+    if not isinstance(source, str | Path):
+        return as_frame(source)
+    if source == "sample":
+        source = Path(__file__).with_name("sample")
+    elif source in NAMES:
+        source = download.fetch(str(source))
     elif isinstance(source, str) and not {"/", "."} & set(source) and not Path(source).exists():
         raise RatinglabError(f"{source!r} is no file, folder or data name ({', '.join(NAMES)})")
-    return files.find_table(source, movies=is_movies)
+    return files.find_table(source, what)
 
 
-def _ratings(table: Table, source: Source) -> Ratings:
-    name = "frame" if isinstance(source, pd.DataFrame) else Path(source).absolute().name
-    clicks = table.columns.kind is CLICKS or "rating" not in table.positions
-    ratings = collect(table, name.removesuffix(".zip"), clicks)
+def open_table(
+    found: files.File | pd.DataFrame, kind: Kind, keys: ReadKeys, *, may_be_empty: bool = False
+) -> tuple[Table, Columns]:
+    """The table with its columns' roles, and what the user said of them."""
+    columns = Columns.parse(kind, keys.columns)
+    if not isinstance(found, pd.DataFrame):
+        table = file_table(found, columns, keys)
+    elif keys.is_matrix and not isinstance(found.index, pd.RangeIndex):
+        table = frame_table(found.reset_index(names=found.index.name or ""))
+    else:
+        table = frame_table(found)
+    if not table.names:
+        if may_be_empty:
+            return table, columns
+        raise RatinglabError(f"{table.label} is empty")
+    if keys.is_matrix:
+        table = matrix.melted(table, columns, keys)
+        columns = replace(columns, asked={})
+    elif keys.layout == "auto" and kind in _KINDS.values():
+        matrix.refuse_matrix(table, columns)
+    return replace(table, roles=columns.roles(table)), columns
+
+
+def _read(
+    source: Source,
+    found: files.File | pd.DataFrame,
+    keys: ReadKeys,
+    known: TimeFormat,
+    weighted: bool = True,
+) -> tuple[Ratings, Table]:
+    table, columns = open_table(found, _KINDS[keys.feedback], keys)
+    clicks = keys.feedback == "clicks" or "rating" not in table.roles
+    notes: list[str] = []
     if clicks:
-        notes = [
-            f"the number column {name!r} is unused"
-            for n, (name, value) in enumerate(table.first.items())
-            if name and n not in table.positions.values() and value.replace(".", "").isdecimal()
-        ]
-        return replace(ratings, notes=tuple(notes))
-    if "rating" not in table.columns.asked and (sign := _sign_of_swap(ratings)):
-        raise RatinglabError(
-            f"{table.label}: the columns look swapped, as {sign}. Column "
-            f"{table.positions['rating'] + 1} was taken for the rating: name the right one with "
-            "columns=rating=NAME or columns=rating=POSITION"
+        table, notes = _with_weights(table, columns, keys.feedback == "clicks" and weighted)
+    table, time_format = values.survey_times(table, columns.time_format, known)
+    ratings = collect(table, time_format, keys, clicks)
+    if not len(ratings):
+        raise RatinglabError(f"{table.label} has no ratings: every one is empty")
+    if not clicks and "rating" not in columns.asked and not keys.is_matrix:
+        checks.refuse_swapped(ratings, table)
+    name = "frame" if isinstance(found, pd.DataFrame) else Path(source).absolute().name
+    ratings = replace(
+        ratings,
+        name=name.removesuffix(".zip"),
+        weighted=clicks and "rating" in table.roles,
+        notes=(*notes, *table.notes),
+        catalogue=ratings.catalogue_of_rows(),
+    )
+    return ratings, table
+
+
+def _with_weights(table: Table, columns: Columns, wanted: bool) -> tuple[Table, list[str]]:
+    """The table of clicks, with or without its column of weights, and notes that say which."""
+    roles = dict(table.roles)
+    if not wanted and "rating" not in columns.asked:
+        roles.pop("rating", None)
+    unused = [n for n in number_columns(table) if n not in roles.values()]
+    unused = [n for n in unused if kinds.plain(table.names[n]) not in kinds.UNNAMED]
+    amounts = [n for n in unused if not re.search(r"(?i)id$", table.names[n])]
+    if wanted and len(amounts) == 1 and "rating" not in {*roles, *columns.asked}:
+        roles["rating"] = amounts[0]
+        unused.remove(amounts[0])
+    notes = ["read as clicks, without weights"]
+    if "rating" in roles:
+        weight = table.names[roles["rating"]] or f"column {roles['rating'] + 1}"
+        notes = [f"read as clicks, weighted by {weight!r}"]
+    if unused:
+        notes.append(
+            f"the numbers in {listed([table.names[n] for n in unused])} are unused: "
+            "columns=rating=NAME reads them as ratings or, with feedback=clicks, as weights"
         )
+    return replace(table, roles=roles), notes
+
+
+def _refuse_ambiguous(ratings: Ratings, table: Table, keys: ReadKeys) -> None:
+    if ratings.dropped.get("repeated") and keys.feedback == "auto":
+        checks.refuse_repeats(ratings, table)
+    if keys.unrated != "none":
+        checks.refuse_strays(ratings, table, keys)
+
+
+def _with_files(
+    ratings: Ratings, items: Source, users: Source, keys: ReadKeys, *, check_overlap: bool
+) -> Ratings:
+    """The ratings with what the files that the user named say of their items and users."""
+    keys = ReadKeys(encoding=keys.encoding)
+    if _is_given(items):
+        table, _ = open_table(locate(items, "items"), kinds.ITEMS, keys)
+        catalogue, notes = described.read_catalogue(table, ratings.items, further=True)
+        if check_overlap:
+            described.require_overlap(table.label, catalogue.ids, ratings.items, "item")
+        ratings = _with_catalogue(ratings, catalogue, *table.notes, *notes)
+    if _is_given(users):
+        table, _ = open_table(locate(users, "users"), kinds.USERS, keys)
+        attributes, notes = described.read_user_attributes(table, ratings.users)
+        if check_overlap and attributes:
+            described.require_overlap(table.label, attributes.ids, ratings.users, "user")
+        notes = [*ratings.notes, *table.notes, *notes]
+        ratings = replace(ratings, user_attributes=attributes, notes=tuple(notes))
     return ratings
 
 
-def _sign_of_swap(ratings: Ratings) -> str:
-    """Why the ratings look like ids or times, and another column like ratings; else ""."""
-    low, high = ratings.scale
-    if low >= 1e8:
-        return f"ratings such as {low:.0f} look like timestamps"
-    levels = pd.unique(ratings.rating[:CHUNK])
-    if len(levels) <= 11 or (levels % 1).any():
-        return ""
-    others = {"user ids": ratings.users.text, "item ids": ratings.items.text}
-    if ratings.timestamp is not None:
-        others["timestamps"] = pa.array(pd.unique(ratings.timestamp[:CHUNK]))
-    # A scale of 0 to 100 for a handful of items is real, so a further sign is needed.
-    odd = high > 100 or ratings.dropped.get("repeated", 0) > len(ratings) / 10
-    for role, distinct in others.items():
-        if 1 < len(distinct) <= 101:
-            text = as_text(distinct)
-            is_scale = text.str.fullmatch(r"[0-9]([.,][0-9]+)?|10").all()
-            if is_scale and (odd or role == "timestamps" or not text.str.isdecimal().all()):
-                return f"the {role} look like ratings, and the ratings run up to {high:.0f}"
-    return ""
+def _with_items_beside(ratings: Ratings, found: files.File, keys: ReadKeys) -> Ratings:
+    """Nobody asked for the items file in the ratings' folder, so doubts are said aloud."""
+    if (file := files.items_beside(found)) is None:
+        return ratings
+    try:
+        table, _ = open_table(file, kinds.ITEMS, ReadKeys(encoding=keys.encoding))
+        catalogue, _ = described.read_catalogue(table, ratings.items, further=False)
+    except RatinglabError as error:
+        _log.warning(f"Going on without titles and genres. {error}")
+        return ratings
+    count, rated = int((catalogue.ids.find(ratings.items) >= 0).sum()), len(ratings.items)
+    share = f"lists {count:,} of the {rated:,} rated items"
+    if count < described.ENOUGH * rated:
+        _log.warning(f"Going on without titles and genres. {file} {share}; items= would use it")
+        return ratings
+    if count < rated or not files.go_together(found, file):
+        _log.warning(f"Titles and genres come from {file}, which {share}; items= names another")
+    return _with_catalogue(ratings, catalogue, *table.notes)
+
+
+def _with_catalogue(ratings: Ratings, catalogue: Catalogue, *notes: str) -> Ratings:
+    return replace(ratings, catalogue=catalogue, row_facts=None, notes=(*ratings.notes, *notes))
+
+
+def _like(keys: dict[str, Any], clicks: bool) -> ReadKeys:
+    """The keys for more rows of the same kind of feedback."""
+    feedback = "clicks" if clicks else "ratings"
+    if keys.get("feedback", "auto") not in ("auto", feedback):
+        raise RatinglabError(f"feedback={keys['feedback']}: the model's data were {feedback}")
+    return ReadKeys(**_given(keys)).with_values(feedback=feedback)
+
+
+def _given(keys: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in keys.items() if _is_given(value)}
+
+
+def _is_given(value: Any) -> bool:
+    return value is not None and not (isinstance(value, str) and not value)
 
 
 def _as_given(ids: pa.DictionaryArray) -> pd.Series:
-    values = ids.dictionary_decode()
-    return as_text(values) if pa.types.is_string(values.type) else values.to_pandas()
+    found = ids.dictionary_decode()
+    return (as_text(found) if pa.types.is_string(found.type) else found).to_pandas()
+
+
+def read_own_ratings(source: Source, **keys: Any) -> pd.DataFrame:
+    """One person's ratings, as the columns `item` and `rating`."""
+    table, _ = open_table(locate(source), kinds.OWN, ReadKeys(**keys))
+    rows = [values.check(batch, ANY_TIMES) for batch in table.batches()]
+    parts = [pd.DataFrame({"item": _as_given(r.ids["item"]), "rating": r.rating}) for r in rows]
+    return pd.concat(parts).dropna()

@@ -1,5 +1,6 @@
-"""A batch's cells become ids, ratings and seconds, or an error that names the line."""
+"""A batch's cells become ids, ratings, seconds and years, or an error that names the line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,76 +9,112 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratinglab.arrays import Array
+from ratinglab.data import catalogue
 from ratinglab.data.ratings import NO_TIME
+from ratinglab.data.time_format import TimeFormat
 from ratinglab.io import times
-from ratinglab.io.tables import Batch, Table
+from ratinglab.io.tables import EMPTY, Batch, Table, as_text
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?"
+_ID_ROLES = {"user", "item"}
 _NO_TIMES = "columns=timestamp=none leaves the times out"
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The checked rows of a batch."""
+    """The checked rows of a batch, without the blank ones."""
 
     ids: dict[str, pa.DictionaryArray]  # by role
-    rating: Array  # float32; NaN where the kind of file has no ratings
+    rating: Array  # float32; NaN where it is empty, and 1 where the table has no such column
     timestamp: Array | None
     kept: Array  # which of the batch's rows these are
-    empty: dict[str, pa.Array]  # the ids of rows left out for an empty rating
 
 
-def check(batch: Batch, spelling: times.Spelling) -> Rows:
-    """Convert a batch, leaving out empty rows and rows with an empty rating."""
-    ids: dict[str, pa.DictionaryArray] = {
-        role: batch.values[role].dictionary_encode()
-        for role in ("user", "item")
-        if role in batch.values
-    }
+def check(
+    batch: Batch, time_format: TimeFormat, marks: Sequence[str] = (), *, timed: bool = False
+) -> Rows:
+    """Convert a batch. `marks` stand for no rating. If `timed`, each rating needs its time."""
+    ids = {r: v.dictionary_encode() for r, v in batch.values.items() if r in _ID_ROLES}
     missing = {role: _missing(column) for role, column in ids.items()}
-    rated = "rating" in batch.values
-    rating = _ratings(batch) if rated else np.full(len(ids["item"]), np.nan, np.float32)
-    blank = np.logical_and.reduce([*missing.values(), np.isnan(rating)])
-    kept = ~np.isnan(rating) if rated else ~blank
+    blank = np.logical_and.reduce(list(missing.values()))
+    if "rating" in batch.values:
+        rating = ratings(batch, marks)
+        blank &= np.isnan(rating)
+    else:
+        rating = np.ones(len(blank), np.float32)
     for role, column in ids.items():
         batch.refuse(missing[role] & ~blank, role, "id is missing")
-        _refuse_rounded(batch, role, column)
-    timestamp = _seconds(batch, kept, spelling) if "timestamp" in batch.values else None
-    empty = {role: batch.values[role].filter(~kept & ~blank) for role in ids}
-    if not kept.all():
+        refuse_rounded(batch, role, column)
+    timestamp = None
+    if "timestamp" in batch.values:
+        rated = ~blank & ~np.isnan(rating) & ~is_marked(rating, marks)
+        timestamp = seconds(batch, rated, time_format, timed)
+    kept = ~blank
+    if blank.any():
         ids = {role: column.filter(kept) for role, column in ids.items()}
         rating, timestamp = rating[kept], None if timestamp is None else timestamp[kept]
-    return Rows(ids, rating, timestamp, kept, empty)
+    return Rows(ids, rating, timestamp, kept)
 
 
-def survey_times(table: Table) -> tuple[Table, times.Spelling]:
+def ratings(batch: Batch, marks: Sequence[str] = ()) -> Array:
+    """float32, with NaN where a cell is empty or holds a mark that is no number."""
+    try:
+        numbers = batch.values["rating"].cast(pa.float64(), safe=False).to_numpy(False)
+    except pa.ArrowException:
+        numbers = _spelled_ratings(batch, marks)
+    batch.refuse(np.abs(numbers) > 1e15, "rating", "{} is infinite, or beyond the limit of 1e15")
+    found: Array = numbers.astype(np.float32) + np.float32(0)  # -0 is 0
+    return found
+
+
+def is_marked(rating: Array, marks: Sequence[str]) -> Array:
+    """Which ratings equal one of the marks."""
+    numbers = pd.to_numeric(np.array(marks, object), errors="coerce")
+    return np.isin(rating, numbers.astype(np.float32))
+
+
+def facts(batch: Batch) -> dict[str, Array]:
+    """The `genres` ("" if unknown) and `year` (0 if unknown) that come with the rows."""
+    found = {}
+    if "genres" in batch.values:
+        found["genres"] = catalogue.tags(as_text(batch.values["genres"]).to_pandas()).to_numpy()
+    if "year" in batch.values:
+        text = as_text(batch.values["year"]).to_pandas()
+        found["year"] = catalogue.years(text).to_numpy()
+        is_empty = text.str.lower().isin([*EMPTY, "0", "0.0", "unknown"]).to_numpy()
+        batch.refuse((found["year"] == 0) & ~is_empty, "year", "{} is not a year")
+    return found
+
+
+def survey_times(table: Table, stated: TimeFormat, known: TimeFormat) -> tuple[Table, TimeFormat]:
     """How the times are spelled; the table loses a timestamp column that is empty throughout.
 
     The first batch settles it, unless its times are all empty or all as ambiguous as 01/02/2020.
+    What the user has `stated` comes first. What is `known` of a model's data fills the gaps.
     """
-    stated, filled = times.Spelling(table.columns.day_first), False
-    for batch in table.batches() if "timestamp" in table.positions else ():
-        values = batch.values["timestamp"].to_pandas()
-        seconds = times.read_seconds(values, stated)
+    day_first, unit = stated.day_first, None
+    for batch in table.batches() if "timestamp" in table.roles else ():
+        values = batch.values["timestamp"]
+        seconds = times.to_seconds(values, stated)
         if (seconds == NO_TIME).all():
             continue
-        filled = True
-        if times.AMBIGUOUS not in seconds:
-            day_first = times.is_day_first(values) if stated.day_first is None else stated.day_first
-            return table, times.Spelling(day_first, counts=seconds.max() < 10**8)
-    untimed = {role: n for role, n in table.positions.items() if role != "timestamp"}
-    return table if filled else replace(table, positions=untimed), stated
-
-
-def as_text(values: pa.Array) -> pd.Series:
-    """Trimmed text; "" where a value is missing."""
-    return pc.utf8_trim_whitespace(values.cast(pa.string())).fill_null("").to_pandas()
+        if unit is None:
+            counts = "seconds" in (stated.unit, known.unit)
+            unit = "seconds" if counts else times.unit_of(values)
+        if day_first is None:
+            day_first = times.is_day_first(values)
+        if day_first is not None or times.AMBIGUOUS not in seconds:
+            break
+    if unit is None:
+        untimed = {role: n for role, n in table.roles.items() if role != "timestamp"}
+        return replace(table, roles=untimed), known
+    return table, TimeFormat(known.day_first if day_first is None else day_first, unit)
 
 
 def _missing(ids: pa.DictionaryArray) -> Array:
     distinct = ids.dictionary
     if pa.types.is_string(distinct.type):
-        absent = pc.equal(pc.utf8_trim_whitespace(distinct), "")
+        absent = pc.equal(as_text(distinct), "")
     else:
         absent = distinct.is_null(nan_is_null=True)
     return _rows_of(ids, absent, null=True)
@@ -90,7 +127,7 @@ def _rows_of(ids: pa.DictionaryArray, marked: pa.Array, *, null: bool = False) -
     return rows
 
 
-def _refuse_rounded(batch: Batch, role: str, ids: pa.DictionaryArray) -> None:
+def refuse_rounded(batch: Batch, role: str, ids: pa.DictionaryArray) -> None:
     """Long ids that went through floating point would merge different users or items."""
     if pa.types.is_floating(ids.dictionary.type):
         rounded = pc.greater(pc.abs(ids.dictionary), 2.0**53)
@@ -101,45 +138,45 @@ def _refuse_rounded(batch: Batch, role: str, ids: pa.DictionaryArray) -> None:
     batch.refuse(_rows_of(ids, rounded), role, "id {} has lost digits: save ids as text")
 
 
-def _ratings(batch: Batch) -> Array:
-    try:
-        numbers = batch.values["rating"].cast(pa.float64(), safe=False).to_numpy(False)
-    except pa.ArrowException:
-        numbers = _spelled_ratings(batch)
-    batch.refuse(np.abs(numbers) > 1e15, "rating", "{} is infinite, or beyond the limit of 1e15")
-    ratings: Array = numbers.astype(np.float32) + np.float32(0)  # -0 is 0
-    return ratings
-
-
-def _spelled_ratings(batch: Batch) -> Array:
-    codes, distinct = pd.factorize(as_text(batch.values["rating"]))
-    text = pd.Series(distinct).str.lower().str.replace("\N{MINUS SIGN}", "-")
+def _spelled_ratings(batch: Batch, marks: Sequence[str]) -> Array:
+    coded = as_text(batch.values["rating"]).dictionary_encode()
+    codes = coded.indices.to_numpy()
+    text = coded.dictionary.to_pandas().str.lower().str.replace("\N{MINUS SIGN}", "-")
     if text.str.fullmatch(r"\d{3}").any() and not text.str.contains(r",(?:\d\d?|\d{4,})$").any():
         grouped = text.str.fullmatch(r"[1-9]\d{0,2},\d{3}").to_numpy()
         batch.refuse(grouped[codes], "rating", "{} is ambiguous: save it without thousands marks")
     text = text.str.replace(",", ".")
     number = text.str.fullmatch(_NUMBER)
-    bad = ~(number | text.isin(times.EMPTY)).to_numpy()[codes]
-    swapped = "; if columns are swapped, name them with columns=" * bool(bad.all())
-    batch.refuse(bad, "rating", "{} is not a number" + swapped)
+    bad = ~(number | text.isin([*EMPTY, *marks])).to_numpy()[codes]
+    if bad.all():
+        advice = "if columns are swapped, name them with columns=; for clicks, columns=rating=none"
+        batch.refuse(bad, "rating", f"{{}} is not a number; {advice}")
+    batch.refuse(bad, "rating", "{} is not a number; if it marks no rating, name it with unrated=")
     numbers: Array = text.where(number).astype(float).to_numpy()[codes]
     return numbers
 
 
-def _seconds(batch: Batch, kept: Array, spelling: times.Spelling) -> Array:
-    seconds = times.read_seconds(batch.values["timestamp"].to_pandas(), spelling)
+def seconds(batch: Batch, rated: Array, time_format: TimeFormat, timed: bool) -> Array:
+    """The times, which the `rated` rows must spell clearly; NO_TIME where there is none."""
+    found = times.to_seconds(batch.values["timestamp"], time_format)
     causes = {
         times.UNREADABLE: f"{{}} is no number or date ({_NO_TIMES})",
         times.AMBIGUOUS: "{} is ambiguous, as day or month may come first: "
-        "pass columns=dates=dmy or columns=dates=mdy",
+        "write YYYY-MM-DD, or pass columns=dates=dmy or columns=dates=mdy",
     }
-    if "rating" in batch.values:
+    if time_format.unit == "dates":
+        causes[times.UNREADABLE] = (
+            f"{{}} is no date, as the others are ({_NO_TIMES}; columns=dates=seconds counts them)"
+        )
+    if timed:
         causes[NO_TIME] = f"is missing ({_NO_TIMES})"
-    for mark, cause in causes.items():
-        batch.refuse(kept & (seconds == mark), "timestamp", cause)
-    if batch.unfinished and kept.sum() > 1 and str(batch.values["timestamp"][-1]).isdecimal():
+    if (found <= times.AMBIGUOUS).any():
+        for mark, cause in causes.items():
+            batch.refuse(rated & (found == mark), "timestamp", cause)
+        found = np.where(found <= times.AMBIGUOUS, NO_TIME, found)
+    if batch.unfinished and rated.sum() > 1 and str(batch.values["timestamp"][-1]).isdecimal():
         # A number that has lost digits is at most a tenth of what it was.
-        earliest = seconds[kept][:-1].min()
-        short = (seconds < earliest // 4) & (earliest > 10**8)
-        batch.refuse(short & kept, "timestamp", "{} is too short: the file looks cut off")
-    return seconds
+        earliest = found[rated][:-1].min()
+        short = (found < earliest // 4) & (earliest > times.EARLY)
+        batch.refuse(short & rated, "timestamp", "{} is too short: the file looks cut off")
+    return found

@@ -1,24 +1,46 @@
-"""What users pass to a fitted model becomes coded rows."""
+"""The frames that users pass to a fitted model become coded rows, by the rules for files."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ratinglab.arrays import Array
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Pairs
+from ratinglab.data.time_format import ANY_TIMES, TimeFormat
 from ratinglab.errors import RatinglabError
-from ratinglab.io.times import to_seconds
+from ratinglab.io import values
+from ratinglab.io.columns import PAIRS, Columns
+from ratinglab.io.frames import as_frame, frame_table
+from ratinglab.io.tables import Batch
 from ratinglab.recommender.scorer import Scorer
 
 
-def read_query(pairs: pd.DataFrame, scorer: Scorer) -> tuple[Pairs, Ids, Ids, Catalogue | None]:
-    """The pairs to score, the id tables of their codes, and any facts that come with them."""
-    (users, user), (items, item) = encode(pairs, "user"), encode(pairs, "item")
-    times = to_seconds(pairs["timestamp"]) if "timestamp" in pairs else None
-    return Pairs(user, item, times), users, items, _facts(scorer.catalogue, pairs, items, item)
+def read_query(
+    pairs: Any, scorer: Scorer, time_format: TimeFormat = ANY_TIMES
+) -> tuple[Pairs, Ids, Ids, Catalogue | None]:
+    """The pairs to score, the id tables of their codes, and any facts that come with them.
+
+    Each row is read by itself, so its answer never depends on the rows that come with it.
+    """
+    table = frame_table(as_frame(pairs), batch_rows=None)
+    exact = {role: role for role in (*PAIRS.required, *PAIRS.optional) if role in table.names}
+    roles = Columns(PAIRS, exact, time_format).roles(table)
+    (batch,) = replace(table, roles=roles).batches()
+    users, user = _encode(batch, "user")
+    items, item = _encode(batch, "item")
+    timestamp = None
+    if "timestamp" in roles:
+        timestamp = values.seconds(batch, np.ones(len(user), bool), time_format, timed=False)
+    facts = None
+    if given := values.facts(batch):
+        facts, item = _with_facts(scorer, items, item, given)
+        items = facts.ids
+    return Pairs(user, item, timestamp), users, items, facts
 
 
 def column(frame: Any, name: str) -> Any:
@@ -36,21 +58,39 @@ def encode(frame: Any, name: str = "user") -> tuple[Ids, Array]:
     return ids, codes
 
 
-def _facts(
-    catalogue: Catalogue | None, pairs: pd.DataFrame, items: Ids, item: Array
-) -> Catalogue | None:
-    """The catalogue of the asked items, completed from the `genres` and `year` columns."""
-    if "genres" not in pairs and "year" not in pairs:
-        return None
-    facts = (catalogue or Catalogue.blank(items)).of(items, loosely=True)
-    if "genres" in pairs:
-        genres = pairs["genres"].astype(object).fillna("").astype(str).to_numpy(object)
-        facts.genres[item[genres != ""]] = genres[genres != ""]
-    if "year" in pairs:
-        year = pd.to_numeric(pairs["year"].astype(object).fillna(0), errors="coerce").to_numpy(
-            float
-        )
-        for bad in pairs["year"][~((year >= 0) & (year < 10_000))][:1]:
-            raise RatinglabError(f"column year: {bad!r} is not a year")
-        facts.year[item[year > 0]] = year[year > 0]
-    return facts
+def _encode(batch: Batch, role: str) -> tuple[Ids, Array]:
+    coded = batch.values[role].dictionary_encode(null_encoding="encode")
+    values.refuse_rounded(batch, role, coded)
+    ids, code_of = Ids.encode(pd.arrays.ArrowExtensionArray(coded.dictionary))
+    codes = code_of[coded.indices.to_numpy()]
+    if (codes < 0).any():
+        raise RatinglabError(f"row {np.argmax(codes < 0) + 1} has no {role}")
+    return ids, codes
+
+
+def _with_facts(
+    scorer: Scorer, items: Ids, item: Array, given: dict[str, Array]
+) -> tuple[Catalogue, Array]:
+    """The catalogue of the asked items, completed from the rows, and each row's place in it.
+
+    Rows may say different things of one unrated item, so each version gets an id of its own.
+    """
+    rows = pd.DataFrame({"item": item, "genres": "", "year": 0} | given)
+    is_rated = (scorer.items.find(items, loosely=True) >= 0)[item]
+    rows.loc[is_rated, ["genres", "year"]] = "", 0
+    place = rows.groupby([*rows], sort=False).ngroup().to_numpy(np.int32)
+    item, genres, year = (column.to_numpy() for _, column in rows.drop_duplicates().items())
+    asked = Ids(items.decode(item))
+    facts = (scorer.catalogue or Catalogue.blank(items)).of(asked, loosely=True)
+    names = [
+        f"{name}\0{n}" if genres[n] or year[n] else name
+        for n, name in enumerate(asked.text.to_pylist())
+    ]
+    ids = Ids(pa.array(names, pa.large_string()))
+    return Catalogue(
+        ids,
+        facts.title,
+        np.where(genres != "", genres, facts.genres),
+        np.where(year > 0, year, facts.year).astype(np.int16),
+        facts.attributes and replace(facts.attributes, ids=ids),
+    ), place

@@ -1,43 +1,202 @@
-"""The few ratings of somebody who was not in the training data."""
+"""Ratings that come with a request: a newcomer's own, or those of several users."""
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
+from ratinglab.arrays import Array
+from ratinglab.data.catalogue import years
 from ratinglab.data.ids import Ids
-from ratinglab.data.ratings import Ratings
+from ratinglab.data.ratings import NO_TIME, Ratings
+from ratinglab.data.time_format import ANY_TIMES, TimeFormat
 from ratinglab.errors import RatinglabError, RatinglabWarning
+from ratinglab.io import values
+from ratinglab.io.collect import merge_repeats
+from ratinglab.io.columns import OWN, OWN_CLICKS
+from ratinglab.io.sources import locate, open_table
+from ratinglab.io.tables import Batch, as_text
 from ratinglab.recommender.titles import Finder
+from ratinglab.settings.reading import ReadKeys
+
+NEWCOMER = "new"  # the id of the one user of rows without a user column
+_SLACK = 0.25  # of the scale, at either end: the training ratings need not reach its ends
+_NAMED = 20  # unmatched items in a message
 
 
-def newcomer_ratings(
-    given: Mapping[Any, float], finder: Finder, scale: tuple[float, float]
+def own_ratings(
+    given: Any,
+    finder: Finder,
+    *,
+    clicks: bool,
+    model_scale: tuple[float, float],
+    time_format: TimeFormat = ANY_TIMES,
+    now: int | None = None,
+    **keys: Any,
 ) -> Ratings:
-    """One user's ratings, from {id or title: rating}. Names that match no item are warned of."""
-    names = list(given)
-    values = pd.to_numeric(np.array(list(given.values()), object), errors="coerce")
-    low, high = scale
-    slack = (high - low) / 4  # the training ratings need not reach the ends of their scale
-    for name, value in zip(names, values, strict=True):
-        if not low - slack <= value <= high + slack:
-            raise RatinglabError(
-                f"{name}: the rating {given[name]} is not on the model's scale, {low:g} to {high:g}"
-            )
-    codes = finder.find(names)
-    missed = "; ".join(finder.why_not(names[row]) for row in np.flatnonzero(codes < 0))
-    if not (codes >= 0).any():
+    """From {id or title: rating}, a list of items, a frame or a file, under the model's item codes.
+
+    `keys` are `ReadKeys`. What is left out is warned of. Rows without a rating go into `unrated`.
+    Where only some rows have a time, the others are from `now`.
+    """
+    reading = ReadKeys(**keys)
+    rows = _read(_as_source(given, clicks), clicks, time_format, reading)
+    rating = _weights(rows) if clicks else _on_model_scale(rows, reading, model_scale)
+    item = _match(rows, finder)
+    is_rated = ~np.isnan(rating)
+    unmatched = np.flatnonzero(is_rated & (item < 0))
+    missed = "; ".join(finder.why_not(rows["name"][n], rows["year"][n]) for n in unmatched[:_NAMED])
+    if len(unmatched) > _NAMED:
+        missed += f"; and {len(unmatched) - _NAMED:,} more"
+    if not (is_rated & (item >= 0)).any():
         raise RatinglabError(f"no rating matches an item of the model: {missed or 'none is given'}")
     if missed:
-        warnings.warn(f"left out, matching no single item: {missed}", RatinglabWarning, 3)
-    latest = dict(zip(codes[codes >= 0], values[codes >= 0], strict=True))
-    return Ratings(
-        np.zeros(len(latest), np.int32),
-        np.array(list(latest), np.int32),
-        rating=np.array(list(latest.values()), np.float32),
-        users=Ids(pa.array(["new"], pa.large_string())),
-        items=finder.items,
-    )
+        _warn(f"left out, matching no single item: {missed}")
+
+    users, user = Ids.encode(rows["user"])
+    columns: dict[str, Any] = {"user": user, "item": item, "rating": rating}
+    times = rows["timestamp"]
+    if (times != NO_TIME).any():
+        columns["timestamp"] = np.where(times == NO_TIME, now or times.max(), times)
+    columns = {role: column[is_rated & (item >= 0)] for role, column in columns.items()}
+    merge_repeats(columns, clicks)
+    tables: dict[str, Any] = {"users": users, "items": finder.items}
+    unrated = Ratings(user, item, rating=rating, **tables).take(~is_rated & (item >= 0))
+    return Ratings(**columns, **tables, clicks=clicks, unrated=unrated if len(unrated) else None)
+
+
+def newcomer_ratings(given: Any, finder: Finder, scale: tuple[float, float]) -> Ratings:
+    """One user's ratings, from {id or title: rating}."""
+    return own_ratings(given, finder, clicks=False, model_scale=scale)
+
+
+def _as_source(given: Any, clicks: bool) -> Any:
+    """A path or a frame."""
+    if isinstance(given, str | Path | pd.DataFrame):
+        return given
+    if isinstance(given, Mapping | pd.Series):
+        names, ratings = [name for name, _ in given.items()], [r for _, r in given.items()]
+        if ratings and all(map(pd.api.types.is_list_like, ratings)):
+            return given  # columns
+        return pd.DataFrame({"item": np.array(names, object), "rating": np.array(ratings, object)})
+    if hasattr(given, "__arrow_c_stream__") or not pd.api.types.is_list_like(given):
+        return given
+    given = list(given)
+    if given and pd.api.types.is_list_like(given[0]):
+        return given  # rows
+    if not clicks:
+        raise RatinglabError("this model was fitted on ratings: give {id or title: rating}")
+    return pd.DataFrame({"item": np.array(given, object)})
+
+
+def _read(source: Any, clicks: bool, known: TimeFormat, keys: ReadKeys) -> dict[str, Array]:
+    """The columns `user`, `id`, `title`, `name` (either), `year`, `rating` and `timestamp`."""
+    found = locate(source)
+    table, columns = open_table(found, OWN_CLICKS if clicks else OWN, keys)
+    is_file = not isinstance(found, pd.DataFrame)
+    time_format = known
+    if is_file:
+        table, surveyed = values.survey_times(table, columns.time_format, known)
+        time_format = replace(surveyed, unit=known.unit)
+    has_ids = table.roles["item"] != table.roles.get("title")
+    parts = [_columns(batch, has_ids, is_file, time_format, keys) for batch in table.batches()]
+    if not sum(len(part["name"]) for part in parts):
+        raise RatinglabError(f"{table.label} has no ratings")
+    return {role: np.concatenate([part[role] for part in parts]) for role in parts[0]}
+
+
+def _columns(
+    batch: Batch, has_ids: bool, is_file: bool, time_format: TimeFormat, keys: ReadKeys
+) -> dict[str, Array]:
+    count = len(batch.values["item"])
+    ids, title = _text(batch, "item" if has_ids else None), _text(batch, "title")
+    name = np.where(title != "", title, ids)
+    rating = np.ones(count, np.float32)
+    if "rating" in batch.values:
+        rating = values.ratings(batch, keys.marks)
+        rating[values.is_marked(rating, keys.marks)] = np.nan
+        batch.refuse((name == "") & ~np.isnan(rating), "item", "id is missing")
+    user = np.full(count, NEWCOMER, object)
+    if "user" in batch.values and (named := _text(batch, "user")).any():
+        batch.refuse((named == "") & (name != ""), "user", "id is missing")
+        user = named
+    year = np.zeros(count, np.int16)
+    if "year" in batch.values:
+        year = years(as_text(batch.values["year"]).to_pandas()).to_numpy()
+    timestamp = np.full(count, NO_TIME)
+    if "timestamp" in batch.values:
+        try:
+            timestamp = values.seconds(batch, name != "", time_format, timed=False)
+        except RatinglabError as error:
+            if not is_file:
+                raise
+            _warn(f"going on without times: {error}")  # an export's dates are a side issue
+    found = {"user": user, "id": ids, "title": title, "name": name, "year": year}
+    found |= {"rating": rating, "timestamp": timestamp}
+    return {role: column[name != ""] for role, column in found.items()}
+
+
+def _text(batch: Batch, role: str | None) -> Array:
+    """A column as ids are spelt; "" where a value, or the whole column, is missing."""
+    if role not in batch.values:
+        return np.full(len(batch.values["item"]), "", object)
+    if role != "title":
+        values.refuse_rounded(batch, role, batch.values[role].dictionary_encode())
+    table, codes = Ids.encode(pd.arrays.ArrowExtensionArray(batch.values[role]))
+    text: Array = np.append(table.text.to_numpy(zero_copy_only=False), "")[codes]
+    return text
+
+
+def _match(rows: dict[str, Array], finder: Finder) -> Array:
+    """Each row's item code, or -1. A wrong item is worse than none."""
+    codes = finder.by_id(rows["id"].tolist())
+    titled = np.flatnonzero((rows["title"] != "") & (codes >= 0)).tolist()
+    titled = [n for n in titled if finder.has_title(codes[n])]
+    wrong = [n for n in titled if not finder.is_called(codes[n], rows["title"][n])]
+    if len(wrong) > len(titled) / 2:
+        _warn("the ids contradict the titles, so they are another site's: using the titles")
+        codes[:] = -1
+    for n in wrong:  # a title that the model does not know may just be a translation
+        if finder.fits(rows["title"][n]):
+            codes[n] = -1
+    for n in np.flatnonzero(codes < 0).tolist():
+        codes[n] = finder.by_title(rows["name"][n], rows["year"][n])
+    return codes
+
+
+def _weights(rows: dict[str, Array]) -> Array:
+    """An item without a weight was had once. One with the weight 0 is only kept out of lists."""
+    weight = rows["rating"]
+    if (weight < 0).any():
+        raise RatinglabError(f"{rows['name'][(weight < 0).argmax()]}: a weight cannot be negative")
+    return np.where(weight == 0, np.nan, np.nan_to_num(weight, nan=1)).astype(np.float32)
+
+
+def _on_model_scale(rows: dict[str, Array], keys: ReadKeys, scale: tuple[float, float]) -> Array:
+    """The ratings, mapped from the scale that the user stated; NaN where there is none."""
+    rating = rows["rating"].copy()
+    low, high = keys.bounds or scale
+    if low > 0 and keys.unrated != "none" and (zeros := rating == 0).any():
+        _warn(f"left out {zeros.sum():,} ratings of 0, which is off the scale and means unrated")
+        rating[zeros] = np.nan
+    if keys.bounds:
+        if (outside := (rating < low) | (rating > high)).any():
+            _warn(f"left out {outside.sum():,} ratings outside scale={keys.scale}")
+            rating[outside] = np.nan
+        return scale[0] + (rating - low) / (high - low) * (scale[1] - scale[0])
+    slack = _SLACK * (high - low)
+    if (outside := (rating < low - slack) | (rating > high + slack)).any():
+        row = outside.argmax()
+        raise RatinglabError(
+            f"{rows['name'][row]}: the rating {rating[row]:g} is not on the model's scale, "
+            f"{low:g} to {high:g}: state your own, such as scale=1:10"
+        )
+    return rating
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, RatinglabWarning, 4)

@@ -23,26 +23,45 @@ class Finder:
         self.items, self._titles = items, titles
 
     def find(self, names: Sequence[object]) -> Array:
-        """The item code for each id or title; negative where none fits, or more than one."""
+        """The item code for each id or title; -1 where none fits, or more than one."""
+        codes = self.by_id(names)
+        for row in np.flatnonzero(codes < 0).tolist():
+            codes[row] = self.by_title(str(names[row]))
+        return codes
+
+    def by_id(self, names: Sequence[object]) -> Array:
+        """The item code for each id, or -1."""
         table, position = Ids.encode(list(names))
-        codes = self.items.find(table, loosely=True)
-        missing = np.flatnonzero(codes < 0)
-        codes[missing] = [self._by_title(name) for name in table.decode(missing).to_pylist()]
-        found: Array = np.append(codes, np.int32(-1))[position]
-        return found
+        codes: Array = np.append(self.items.find(table, loosely=True), np.int32(-1))[position]
+        return codes
 
-    def why_not(self, name: object) -> str:
-        """Why `find` gave no code for this name."""
-        fits = [self._titles[code] for code in self._fits(str(name))]
-        return f"{name} (could be {' or '.join(fits[:3])})" if fits else str(name)
-
-    def _by_title(self, name: str) -> int:
-        fits = self._fits(name)
+    def by_title(self, title: str, year: int = 0) -> int:
+        """The code of the one item of this title and, if one is given, of this year; or -1."""
+        fits = self.fits(title, year)
         return fits[0] if len(fits) == 1 else -1
 
-    def _fits(self, name: str) -> list[int]:
-        exact, whole, *_ = _spellings(name)
-        return self._index.get(exact) or self._index.get(whole) or []
+    def fits(self, title: str, year: int = 0) -> list[int]:
+        """The codes of all items of this title, except those that are of another year."""
+        exact, whole, *_ = _spellings(title.strip())
+        if not year or _YEAR.search(title):
+            return self._index.get(exact) or self._index.get(whole) or []
+        undated = [c for c in self._index.get(whole, []) if not _YEAR.search(self._titles[c])]
+        return self._index.get(f"{whole} {year}") or undated
+
+    def has_title(self, code: int) -> bool:
+        """Whether the item has a name apart from its id."""
+        return self._titles[code] not in ("", self.items.text[code].as_py())
+
+    def is_called(self, code: int, title: str) -> bool:
+        """Whether this is the item's title, whatever the year."""
+        return bool(set(_spellings(title)) & set(_spellings(self._titles[code])) - {""})
+
+    def why_not(self, name: object, year: int = 0) -> str:
+        """Why no code was found for this name."""
+        fits = " or ".join(self._titles[code] for code in self.fits(str(name))[:3])
+        if year:
+            return f"{name} of {year} (there is {fits})" if fits else f"{name} of {year}"
+        return f"{name} (could be {fits})" if fits else str(name)
 
     @cached_property
     def _index(self) -> dict[str, list[int]]:

@@ -1,0 +1,96 @@
+"""Frames as tables: pandas' own, and any that speaks Arrow."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ratinglab.arrays import chunks
+from ratinglab.errors import RatinglabError
+from ratinglab.io.tables import HEAD_ROWS, Batch, Jobs, Roles, Table
+
+BATCH_ROWS = 1 << 18
+
+
+def as_frame(rows: Any) -> pd.DataFrame:
+    """A pandas frame, from any frame, or from a dict of columns or a list of records."""
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if hasattr(rows, "__arrow_c_stream__") and not isinstance(rows, pd.Series):
+        table = pa.table(rows)
+        # pandas cannot work on polars' string views. Arrow's types keep long ids with gaps whole.
+        columns = [_without_views(column) for column in table.columns]
+        return pa.table(columns, table.column_names).to_pandas(types_mapper=pd.ArrowDtype)
+    try:
+        return pd.DataFrame(rows)
+    except (TypeError, ValueError) as error:
+        raise RatinglabError(f"a {type(rows).__name__} is no table: pass a frame") from error
+
+
+def frame_table(
+    frame: pd.DataFrame, label: str = "the frame", batch_rows: int | None = BATCH_ROWS
+) -> Table:
+    """The frame's columns, and then the levels of its index that have names."""
+    if index := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(index)[[*frame.columns.unique(), *index]]
+
+    def jobs(roles: Roles) -> Jobs:
+        for rows in chunks(len(frame), batch_rows) if batch_rows else [slice(0, len(frame))]:
+            values = {role: to_arrow(frame.iloc[rows, n]) for role, n in roles.items()}
+            yield partial(typed_batch, label, rows.start, values)
+
+    return Table(label, list(map(str, frame.columns)), partial(head_of, frame), jobs, len(frame))
+
+
+def head_of(frame: pd.DataFrame) -> list[list[str]]:
+    """The first rows, as text."""
+    rows = frame.head(HEAD_ROWS).to_numpy(object).tolist()
+    return [[str(cell) for cell in row] for row in rows]
+
+
+def to_arrow(column: pd.Series) -> pa.Array:
+    """The column in Arrow's type for it, or else as text."""
+    try:
+        values = pa.array(column)
+    except (pa.ArrowException, OverflowError):  # objects of mixed types, or beyond 64 bits
+        values = pa.array(column.astype("str"))
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def typed_batch(label: str, start: int, values: dict[str, pa.Array]) -> Batch:
+    """The batch of these columns of any type, which begin at row `start`."""
+    plain = {role: _plain(label, role, column) for role, column in values.items()}
+    return Batch(plain, lambda row: f"{label}, row {start + row + 1}")
+
+
+def _without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = column.type
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        return column.cast(pa.dictionary(kind.index_type, pa.large_string())).cast(pa.string())
+    if pa.types.is_large_list(kind) and pa.types.is_string_view(kind.value_type):
+        return column.cast(pa.large_list(pa.large_string()))
+    return column.cast(pa.large_string()) if pa.types.is_string_view(kind) else column
+
+
+def _plain(label: str, role: str, values: pa.Array) -> pa.Array:
+    """The column as integers, doubles, timestamps or text."""
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    kind = values.type
+    if pa.types.is_integer(kind) or pa.types.is_timestamp(kind):
+        return values
+    if pa.types.is_floating(kind) or (pa.types.is_boolean(kind) and role == "rating"):
+        return values.cast(pa.float64())
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
+    try:
+        if is_list and role not in ("user", "item", "rating", "timestamp"):
+            return pc.binary_join(values.cast(pa.list_(pa.string())), "|")
+        return values.cast(pa.string())
+    except pa.ArrowException as error:
+        if role not in ("user", "item", "rating", "timestamp"):
+            return pa.nulls(len(values), pa.string())  # nested values describe nothing here
+        raise RatinglabError(
+            f"{label}: the {role} column holds {kind}, not plain values"
+        ) from error

@@ -1,0 +1,104 @@
+"""A user-by-item matrix as a table with one row for each filled cell."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ratinglab.errors import RatinglabError
+from ratinglab.io.columns import UNNAMED, Columns, is_number, number_columns, plain
+from ratinglab.io.tables import EMPTY, Batch, Jobs, Roles, Table, as_text
+from ratinglab.settings.reading import ReadKeys
+
+_LEAST_WIDTH = 7  # a table of ratings seldom has so many columns with nothing but numbers in them
+_NAMES = ["user", "item", "rating"]
+
+
+def refuse_matrix(table: Table, columns: Columns) -> None:
+    """Stop at a matrix, whose first columns would pass for users, items and ratings."""
+    names = {plain(name) for name in table.names}
+    has_ids = all(role in columns.asked or names & {*columns.usual(role)} for role in _NAMES[:2])
+    if len(table.names) < _LEAST_WIDTH or has_ids or not (head := table.head()):
+        return
+    empty = sum({cell.lower() for cell in cells} <= {*EMPTY} for cells in zip(*head, strict=True))
+    numbers = len(number_columns(table))
+    if numbers >= _LEAST_WIDTH - 1 and numbers + empty >= 0.8 * len(table.names):
+        raise RatinglabError(
+            f"{table.label} looks like a matrix, with {len(table.names):,} columns of numbers: "
+            "pass layout=matrix (a row for each user), layout=transposed (a row for each item) "
+            "or, if each row is one rating, layout=rows"
+        )
+
+
+def melted(table: Table, columns: Columns, keys: ReadKeys) -> Table:
+    """The columns `user`, `item` and `rating`. Rows and columns without names count from 1."""
+    of_rows, of_columns = ("user", "item") if keys.layout == "matrix" else ("item", "user")
+    ids = _id_column(table, columns, of_rows, of_columns)
+    first = columns.stated(table, ["rating"]).get("rating", 0)
+    cells = [n for n in range(first, len(table.names)) if n != ids]
+    if not cells:
+        raise RatinglabError(f"{table.label} is no matrix: it has no column of ratings")
+    if _counts_the_rest(table, cells, keys):
+        cells = cells[1:]
+    names = [table.names[n] if any(table.names) else str(k) for k, n in enumerate(cells, 1)]
+
+    def melt(batch: Batch, start: int, roles: Roles) -> Batch:
+        values = [as_text(batch.values[str(n)]) for n in cells]
+        filled = [np.flatnonzero(pc.not_equal(column, "")) for column in values]
+        rating = pa.concat_arrays([v.take(rows) for v, rows in zip(values, filled, strict=True)])
+        row = np.concatenate(filled)
+        column = np.repeat(np.arange(len(cells)), list(map(len, filled)))
+        order = np.argsort(row, kind="stable")
+        row, column = row[order], column[order]
+        found = {
+            of_rows: pa.array(start + row) if ids is None else batch.values[str(ids)].take(row),
+            of_columns: pa.array(names).take(column),
+            "rating": rating.take(order),
+        }
+
+        def place(cell: int) -> str:
+            return f"{batch.place(row[cell])}, column {cells[column[cell]] + 1}"
+
+        return Batch({role: found[role] for role in roles}, place)
+
+    def jobs(roles: Roles) -> Jobs:
+        start = 1
+        for job in table.jobs({str(n): n for n in [*cells, ids] if n is not None}):
+            batch = job()
+            yield partial(melt, batch, start, roles)
+            start += len(batch.values[str(cells[0])])
+
+    return Table(table.label, _NAMES, list, jobs, table.rows, table.notes)
+
+
+def _id_column(table: Table, columns: Columns, role: str, other: str) -> int | None:
+    """The column that names the rows, if one does."""
+    if role in columns.asked:
+        return columns.stated(table, [role]).get(role)
+    for n in (0, len(table.names) - 1):  # pandas' index comes last
+        name = plain(table.names[n])
+        if name in columns.usual(other):
+            layout = "matrix" if other == "user" else "transposed"
+            raise RatinglabError(f"{table.label} has a row for each {other}: pass layout={layout}")
+        if name in columns.usual(role) or name == UNNAMED[-1]:
+            return n
+    first = [row[0] for row in table.head()]
+    rest = {cell for row in table.head() for cell in row[1:]}
+    if any(not is_number(cell) and cell.lower() not in EMPTY for cell in set(first) - rest):
+        return 0
+    is_distinct = len(set(first)) == len(first) and all(map(str.isdecimal, first))
+    has_corner = any(table.names) and not table.names[0]
+    return 0 if has_corner or (is_distinct and not set(first) <= rest) else None
+
+
+def _counts_the_rest(table: Table, cells: list[int], keys: ReadKeys) -> bool:
+    """Whether the first cell is the number of the row's ratings, as in Jester."""
+    marks = {float(mark) for mark in keys.marks if is_number(mark)}
+
+    def counts(row: list[str]) -> bool:
+        count, *rest = (row[n].replace(",", ".") for n in cells)
+        rated = [cell for cell in rest if is_number(cell) and float(cell) not in marks]
+        return is_number(count) and float(count) == len(rated)
+
+    return len(table.head()) >= 5 and all(map(counts, table.head()))
