@@ -58,7 +58,9 @@ def file_table(file: files.File, columns: Columns, keys: ReadKeys) -> Table:
     else:
         table = _delimited(label, head, blocks, columns, keys)
     if not keys.encoding and not encoding.startswith("utf"):
-        table = replace(table, notes=(f"{file.name} is read as {encoding}, if encoding= is unset",))
+        table = replace(
+            table, notes=(f"{file.name} is read as {encoding}; encoding= names another",)
+        )
     return replace(table, rows=files.stored_size(file) * table.rows // max(len(head), 1))
 
 

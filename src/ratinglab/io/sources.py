@@ -189,7 +189,7 @@ def _read(
 
 
 def _with_weights(table: Table, columns: Columns, wanted: bool) -> tuple[Table, list[str]]:
-    """The table of clicks, with or without its column of weights, and notes that say which."""
+    """The table of clicks, with or without its column of weights, and a note that says which."""
     roles = dict(table.roles)
     if not wanted and "rating" not in columns.asked:
         roles.pop("rating", None)
@@ -199,16 +199,16 @@ def _with_weights(table: Table, columns: Columns, wanted: bool) -> tuple[Table, 
     if wanted and len(amounts) == 1 and "rating" not in {*roles, *columns.asked}:
         roles["rating"] = amounts[0]
         unused.remove(amounts[0])
-    notes = ["read as clicks, without weights"]
+    note = "read as clicks, without weights"
     if "rating" in roles:
         weight = table.names[roles["rating"]] or f"column {roles['rating'] + 1}"
-        notes = [f"read as clicks, weighted by {weight!r}"]
+        note = f"read as clicks, weighted by {weight!r}"
     if unused:
-        notes.append(
-            f"the numbers in {listed([table.names[n] for n in unused])} are unused: "
+        note += (
+            f"; the numbers in {listed([table.names[n] for n in unused])} are unused: "
             "columns=rating=NAME reads them as ratings or, with feedback=clicks, as weights"
         )
-    return replace(table, roles=roles), notes
+    return replace(table, roles=roles), [note]
 
 
 def _refuse_ambiguous(ratings: Ratings, table: Table, keys: ReadKeys) -> None:

@@ -60,8 +60,8 @@ def describe(ratings: Ratings) -> None:
         else:
             days = np.array([first, last], "datetime64[s]").astype("datetime64[D]")
             parts.append(f"dates from {days[0]} to {days[1]}")
-    say("%s", ", ".join(parts))
-    for note in ratings.notes:
+    say("%s", "; ".join([", ".join(parts), *ratings.notes[:1]]))
+    for note in ratings.notes[1:]:
         say("%s: %s", ratings.name, note)
 
 
