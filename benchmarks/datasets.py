@@ -53,6 +53,32 @@ def for_peers(bench: Bench, name: str, suffix: str = "parquet") -> list[Path]:
     return paths
 
 
+def published(bench: Bench, name: str) -> list[Path]:
+    """A published split's train and test files, or nothing where --archives lacks them."""
+    if bench.archives is None:
+        return []
+    paths = [bench.archives / "published" / f"{name}-{part}.csv.gz" for part in ("train", "test")]
+    return paths if all(path.exists() for path in paths) else []
+
+
+def as_clicks(bench: Bench, name: str) -> Path:
+    """A published split, or else our `train` and `validation`, as arrays of codes in a file."""
+    path = bench.work / "data" / f"{name}.clicks.npz"
+    if not path.exists():
+        if files := published(bench, name):
+            train, held = map(ratinglab.load_ratings, files)
+        else:
+            parts = split(ratinglab.load_ratings(source(bench, name)), Splitter())
+            train, held = parts.train, parts.holdouts["validation"].ratings
+        user = train.users.find(held.users)[held.user]
+        item = train.items.find(held.items)[held.item]
+        known = (user >= 0) & (item >= 0)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shape = len(train.users), len(train.items)
+        np.savez(path, train=[train.user, train.item], held=[user[known], item[known]], shape=shape)
+    return path
+
+
 def _scale_up(ratings: ratinglab.Ratings, copies: int, folder: Path) -> None:
     """Each user of MovieLens 1M `copies` times, and each movie three times."""
     rows, random = ratings.to_frame().astype("int64").to_numpy(), np.random.default_rng(0)

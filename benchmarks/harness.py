@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 
 HERE = Path(__file__).parent
+# Contenders use the store of their folder, and idle threads wait as their libraries choose.
+_UNSET = "MLFLOW_TRACKING_URI", "OPENBLAS_THREAD_TIMEOUT", "OMP_WAIT_POLICY"
 # A child's peak memory starts from its parent's, so a small process starts the contender.
 _LAUNCH = """
 import json, os, subprocess, sys, time
@@ -28,6 +30,7 @@ class Bench:
     work: Path
     archives: Path | None
     quick: bool
+    only: tuple[str, ...] = ()  # parts of the labels of the rows to try
     threads: int = 2
 
     def measure(self, *words, cwd=None) -> dict:
@@ -36,7 +39,8 @@ class Bench:
         print(" ".join(Path(word).name for word in words), end=" ", flush=True)
         environment = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"}
         environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        environment.pop("MLFLOW_TRACKING_URI", None)
+        for name in _UNSET:
+            environment.pop(name, None)
         done = subprocess.run(
             [sys.executable, "-S", "-c", _LAUNCH, *words],
             cwd=cwd or self.store,
@@ -66,9 +70,9 @@ class Bench:
         program = "Rscript" if script.endswith(".R") else "python"
         return [self.peers / "bin" / program, HERE / "peers" / script, *arguments]
 
-    def list_peer(self, script: str, *arguments) -> list:
-        """The words that run a script in the environment of implicit and irspack."""
-        return [self.list_peers / "bin" / "python", HERE / "peers" / script, *arguments]
+    def wants(self, row: str) -> bool:
+        """Whether to measure the row with this label."""
+        return not self.only or any(text in row for text in self.only)
 
     @cached_property
     def store(self) -> Path:
