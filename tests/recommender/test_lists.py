@@ -134,7 +134,7 @@ ROWS = st.lists(
 @given(st.lists(ROWS, min_size=1, max_size=3), st.booleans())
 def test_updates_leave_the_rows_that_one_file_of_them_all_gives(days, clicks):
     frames, start = [], 10**9
-    for rows in [[(1, 1, 1), (1, 2, 5), (2, 1, 3), (2, 3, 2)], *days]:
+    for rows in [[(1, 1, 1), (1, 2, 5), (2, 1, 3), (5, 3, 2)], *days]:
         frame = pd.DataFrame(rows, columns=["user", "item", "rating"])
         frame["timestamp"] = start + np.arange(len(frame))
         frames.append(frame.drop(columns="rating") if clicks else frame)
@@ -156,3 +156,10 @@ def test_an_update_keeps_what_users_have_had(small):
     assert lists.merge(small.to_frame(), on=["user", "item"]).empty
     assert set(lists["user"][lists["item"] == "new"]) == set(lists["user"]) - {"1", "2"}
     assert len(model.trained) + len(model.held_out) == len(small) + 2
+
+
+def test_the_whole_data_again_counts_no_click_twice(small):
+    rows = small.to_frame()[["user", "item"]]
+    grown = pd.concat([rows, rows[:10]])
+    model = ratinglab.fit("popular", rows[:-50]).update(grown)
+    assert model.trained.ratings().rating.sum() == len(grown)

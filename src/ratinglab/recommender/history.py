@@ -100,11 +100,13 @@ def under(ratings: Ratings, users: Ids, items: Ids) -> Ratings:
     )
 
 
-def add_rows(old: Ratings, new: Ratings, now: int | None) -> tuple[Ratings, Array]:
+def add_rows(
+    old: Ratings, new: Ratings, now: int | None, *, add_weights: bool
+) -> tuple[Ratings, Array]:
     """`old` and then `new`, each pair once, and the rows of `old` that were replaced.
 
     Both have the same id tables. New rows without timestamps are taken to be from `now`. A later
-    rating replaces an earlier one, and a later click adds to its weight.
+    rating replaces an earlier one, unless it is to add to a click's weight.
     """
     times = None
     if old.timestamp is not None:
@@ -114,9 +116,9 @@ def add_rows(old: Ratings, new: Ratings, now: int | None) -> tuple[Ratings, Arra
     stale = np.zeros(len(new), bool)
     if old.timestamp is not None and new.timestamp is not None:
         later_by = new.timestamp - look_up(old.timestamp, match)
-        corrects = (later_by == 0) & (new.rating != look_up(old.rating, match)) & (not old.clicks)
+        corrects = (later_by == 0) & (new.rating != look_up(old.rating, match)) & (not add_weights)
         stale = again & (later_by <= 0) & ~corrects
-    rating = new.rating + look_up(old.rating, match) if old.clicks else new.rating
+    rating = new.rating + look_up(old.rating, match) if add_weights else new.rating
     replaced = match[again & ~stale]
     kept = np.ones(len(old), bool)
     kept[replaced] = False

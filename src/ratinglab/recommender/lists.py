@@ -117,7 +117,7 @@ class ListMaker:
         whole, *later = (under(part, users, self.scorer.items) for part in parts)
         now = max(history.latest or 0 for history in (self.trained, self.held_out) if history)
         for part in later:
-            whole, _ = add_rows(whole, part, now)
+            whole, _ = add_rows(whole, part, now, add_weights=whole.clicks)
         return self._described(whole)
 
     def _described(self, ratings: Ratings) -> Ratings:

@@ -26,8 +26,13 @@ def update(
         items = items.extended(added[0].items)
         held_out = None if theirs.all() else History.of(held.take(~theirs).compact())
     ratings, n_old = replace(old, users=users, items=items), len(old)
+    # Data that holds every known pair is the whole data again, and its clicks are totals.
+    whole = len(data) >= len(old) and trained.holds(data).sum() == len(old)
+    more_clicks = old.clicks and not whole
     for rows in added:
-        ratings, replaced = add_rows(ratings, under(rows, users, items), now)
+        ratings, replaced = add_rows(
+            ratings, under(rows, users, items), now, add_weights=more_clicks
+        )
         n_old -= int(np.count_nonzero(replaced < n_old))
     catalogue, attributes = scorer.catalogue, scorer.user_attributes
     ratings = replace(ratings, catalogue=catalogue, user_attributes=attributes)
