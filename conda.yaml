@@ -8,12 +8,11 @@ dependencies:
 - pip
 - pip:
   - alembic==1.20.1
-  - charset-normalizer==3.5.3
   - click==8.5.1
   - dask==2026.11.0
   - distributed==2026.11.0
-  - duckdb==2.0.1
   - filelock==4.7.0
+  - ftfy==6.3.1
   - jinja2==3.1.6
   - lightgbm==4.7.0
   - llvmlite==0.50.0
@@ -28,6 +27,7 @@ dependencies:
   - psutil==7.2.2
   - pyarrow==26.0.1
   - pydantic==2.14.4
+  - python-calamine==0.12.0
   - pyyaml==6.0.5
   - requests==2.34.2
   - scikit-surprise==1.1.5

@@ -9,7 +9,7 @@ import pandas as pd
 from ratinglab.data.ids import Ids
 from ratinglab.errors import RatinglabError
 from ratinglab.io.output import check_output, write_table
-from ratinglab.io.sources import read_own_ratings, read_pairs
+from ratinglab.io.sources import read_pairs
 from ratinglab.progress import bar, say, timed
 from ratinglab.settings.keys import Keys
 from ratinglab.settings.options import PredictKeys, RecommendKeys, SimilarKeys
@@ -28,7 +28,7 @@ def predict(keys: PredictKeys) -> str:
 
     def scored() -> Iterator[pd.DataFrame]:
         nonlocal unknown
-        for pairs in read_pairs(keys.pairs, **keys.reading()):
+        for pairs in read_pairs(keys.pairs, time_format=model.time_format, **keys.reading()):
             predicted = model.predict(pairs, explain=keys.explain)
             unknown += int((~predicted["known_user"] | ~predicted["known_item"]).sum())
             yield pd.concat([pairs.astype({"user": "str", "item": "str"}), predicted], axis=1)
@@ -46,12 +46,13 @@ def recommend(keys: RecommendKeys) -> str:
     lists = model.recommendations(
         _ids(keys.user, model.everyone),
         keys.n,
-        ratings=read_own_ratings(keys.ratings, **keys.reading()) if keys.ratings else None,
+        ratings=keys.ratings,
         min_ratings=keys.min_ratings,
         only=_ids_or_file(keys.only, model.scorer.items),
         exclude=_ids_or_file(keys.exclude, model.scorer.items),
         where=keys.where,
         explain=keys.explain,
+        **keys.reading(),
     )
     if everyone:
         return _record("recommend", model.name, keys, lists, output)

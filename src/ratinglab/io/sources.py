@@ -282,11 +282,3 @@ def _is_given(value: Any) -> bool:
 def _as_given(ids: pa.DictionaryArray) -> pd.Series:
     found = ids.dictionary_decode()
     return (as_text(found) if pa.types.is_string(found.type) else found).to_pandas()
-
-
-def read_own_ratings(source: Source, **keys: Any) -> pd.DataFrame:
-    """One person's ratings, as the columns `item` and `rating`."""
-    table, _ = open_table(locate(source), kinds.OWN, ReadKeys(**keys))
-    rows = [values.check(batch, ANY_TIMES) for batch in table.batches()]
-    parts = [pd.DataFrame({"item": _as_given(r.ids["item"]), "rating": r.rating}) for r in rows]
-    return pd.concat(parts).dropna()

@@ -14,14 +14,16 @@ from ratinglab.arrays import Array, chunks
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.stored import stored
+from ratinglab.data.time_format import ANY_TIMES, TimeFormat
 from ratinglab.errors import RatinglabError
-from ratinglab.io.sources import read_holdout
+from ratinglab.io.frames import as_frame
+from ratinglab.io.sources import read_ids, read_update
 from ratinglab.recommender import storage
 from ratinglab.recommender.candidates import Candidates, ItemFilter, Where
-from ratinglab.recommender.history import History
+from ratinglab.recommender.history import History, spelt_like
 from ratinglab.recommender.inputs import encode, read_query
 from ratinglab.recommender.lists import ListMaker, Lists
-from ratinglab.recommender.newcomer import newcomer_ratings
+from ratinglab.recommender.newcomer import NEWCOMER, own_ratings
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.recommender.titles import Finder
 from ratinglab.recommender.update import update, with_unrated
@@ -43,13 +45,24 @@ class Fitted:
     scale: tuple[float, float]
     held_out: History | None = None  # the data's other rows, attached after scoring
     unrated: History | None = None  # the data's pairs without a rating
+    # How the data was read, so that further rows are read alike.
+    time_format: TimeFormat = ANY_TIMES
+    weighted: bool = False
 
     @classmethod
     def of(cls, name: str, settings: dict[str, str], scorer: Scorer, train: Ratings) -> "Fitted":
         """The model of a scorer that was fitted on `train`."""
-        unrated = None if train.unrated is None else History.of(train.unrated)
-        trained = History.of(train)
-        return cls(name, settings, scorer, trained, train.item_counts, train.scale, None, unrated)
+        return cls(
+            name,
+            settings,
+            scorer,
+            History.of(train),
+            train.item_counts,
+            train.scale,
+            unrated=with_unrated(None, train.unrated),
+            time_format=train.time_format,
+            weighted=train.weighted,
+        )
 
     def __repr__(self) -> str:
         return f"<{self.name}: {len(self.scorer.users):,} users, {len(self.scorer.items):,} items>"
@@ -78,13 +91,14 @@ class Fitted:
         """Write the model to a new folder, which `ratinglab.load` opens."""
         storage.save(self, Path(folder).expanduser())
 
-    def predict(self, pairs: pd.DataFrame, *, explain: bool = False) -> pd.DataFrame:
+    def predict(self, pairs: Any, *, explain: bool = False) -> pd.DataFrame:
         """Score the columns `user`, `item` and, optionally, `timestamp`, `genres` and `year`.
 
         Returns `prediction` or `score`, `known_user` and `known_item`; `bayes_mf` adds `lower` and
         `upper`. With `explain`, the columns `term_*` add up to the prediction.
         """
-        coded, users, items, facts = read_query(pairs, self.scorer)
+        pairs = as_frame(pairs)
+        coded, users, items, facts = read_query(pairs, self.scorer, self.time_format)
         columns = self.scorer.score(coded, users, items, facts=facts, loosely=True, explain=explain)
         return pd.DataFrame(columns, pairs.index, copy=False)
 
@@ -106,6 +120,7 @@ class Fitted:
         exclude: Any = None,
         where: Where | None = None,
         explain: bool = False,
+        **reading: Any,
     ) -> Iterator[pd.DataFrame]:
         """What `recommend` returns, in batches of bounded size.
 
@@ -116,14 +131,17 @@ class Fitted:
         only, exclude: item ids, or a file of them.
         where: facts that an item must have, such as {"genres": "Horror", "year": "1990:1999"}.
         explain: add `because`, the user's own items that raise each score most.
+        reading: how to read `ratings`, such as scale="1:10".
         """
         _check_length(n)
         candidates = self.item_filter.select(
             min_ratings, _item_ids("only", only), _item_ids("exclude", exclude), where
         )
-        names, given = self._asked(user, ratings)
+        names, given = self._asked(user, ratings, reading)
         for part in chunks(len(names), min(_LIST_ROWS // n + 1, _LIST_USERS)) or [slice(0)]:
-            users, position = self._spelt_as_known(names[part])
+            asked, codes = Ids.encode(names[part].to_pandas())
+            users, respelt = asked.spelt_like(self.everyone)
+            position = respelt[codes]
             lists = self.list_maker.lists(users, n, candidates, given)
             table = self._table(lists, position, names[part], candidates)
             if explain:
@@ -152,7 +170,16 @@ class Fitted:
 
         `data` and the keys are as for `load_ratings`.
         """
-        rows = read_holdout(data, **keys)
+        rows = read_update(
+            data,
+            clicks=self.trained.clicks,
+            model_scale=self.scale,
+            time_format=self.time_format,
+            weighted=self.weighted,
+            **keys,
+        )
+        items = self.scorer.items.extended((self.held_out or self.trained).items)
+        rows = spelt_like(rows, self.everyone, items)
         scorer, ratings, held_out = update(self.scorer, self.trained, self.held_out, rows)
         return replace(
             self,
@@ -183,26 +210,38 @@ class Fitted:
                 users = users.extended(history.users)
         return users
 
-    def _asked(self, user: Any, ratings: Any) -> tuple[pa.Array, Ratings | None]:
+    def _asked(
+        self, user: Any, ratings: Any, reading: dict[str, Any]
+    ) -> tuple[pa.Array, Ratings | None]:
         """The users to list for, as they were named, and the rows that come with them."""
         names = None
         if user is not None:
             users, codes = encode({"user": user if pd.api.types.is_list_like(user) else [user]})
             names = users.decode(codes)
         if ratings is None:
+            if reading:
+                raise RatinglabError(f"{min(reading)} is no key of recommend without ratings")
             return self.everyone.text if names is None else names, None
-        if isinstance(ratings, pd.DataFrame):
-            ratings = zip(ratings["item"], ratings["rating"], strict=True)
-        given = newcomer_ratings(dict(ratings), self._finder, self.scale)
-        return given.users.text, given
-
-    def _spelt_as_known(self, names: pa.Array) -> tuple[Ids, Array]:
-        """These users under the data's own spelling of their ids, and each name's code."""
-        users, codes = Ids.encode(names.to_pandas())
-        known = self.everyone.find(users, loosely=True)
-        spelling = self.everyone.decode(known.clip(0)).to_pandas()
-        users, respelt = Ids.encode(spelling.where(known >= 0, users.text.to_pandas()))
-        return users, respelt[codes]
+        given = own_ratings(
+            ratings,
+            self._finder,
+            clicks=self.trained.clicks,
+            model_scale=self.scale,
+            time_format=self.time_format,
+            now=self.list_maker.now,
+            **reading,
+        )
+        if names is None:
+            names = given.users.text
+        elif given.users.text.to_pylist() == [NEWCOMER] and len(names) == 1:
+            unrated = given.unrated and replace(given.unrated, users=Ids(names))
+            given = replace(given, users=Ids(names), unrated=unrated)
+        given = spelt_like(given, self.everyone, given.items)
+        asked, _ = Ids.encode(names.to_pandas())[0].spelt_like(self.everyone)
+        if len(others := np.flatnonzero(asked.find(given.users) < 0)):
+            name = given.users.decode(others)[0].as_py()
+            raise RatinglabError(f"ratings has rows of user {name}, whom user does not name")
+        return names, given
 
     def _table(
         self, lists: Lists, position: Array, names: pa.Array, candidates: Candidates
@@ -271,6 +310,8 @@ def load(folder: Path) -> Fitted:
 def _item_ids(key: str, given: Any) -> Ids | None:
     if given is None:
         return None
+    if isinstance(given, Path | pd.DataFrame) or (isinstance(given, str) and Path(given).is_file()):
+        return read_ids(given)
     return encode({key: list(given) if pd.api.types.is_list_like(given) else [given]}, key)[0]
 
 

@@ -40,9 +40,9 @@ class History:
         return len(self.rows.indices)
 
     @cached_property
-    def latest(self) -> int | None:
+    def latest(self) -> int:
         """The time of the last row."""
-        return None if self.timestamp is None else int(self.timestamp.max(initial=0))
+        return 0 if self.timestamp is None else int(self.timestamp.max(initial=0))
 
     def pairs(self, users: Ids, items: Ids) -> Pairs:
         """What these users have had of these items, under the codes of the two tables."""
@@ -73,6 +73,11 @@ class History:
         return np.isin(pair_keys(ratings, width), pair_keys(had, width))
 
 
+def latest_time(*histories: History | None) -> int:
+    """The time of the last row in any of these; 0 without timestamps."""
+    return max(history.latest for history in histories if history is not None)
+
+
 def pair_keys(pairs: Pairs, n_items: int) -> Array:
     """One number for each distinct pair."""
     keys: Array = pairs.user.astype(np.int64) * n_items + pairs.item
@@ -100,9 +105,17 @@ def under(ratings: Ratings, users: Ids, items: Ids) -> Ratings:
     )
 
 
-def add_rows(
-    old: Ratings, new: Ratings, now: int | None, *, add_weights: bool
-) -> tuple[Ratings, Array]:
+def spelt_like(ratings: Ratings, users: Ids, items: Ids) -> Ratings:
+    """The rows, with the leading zeros that their ids have in these tables."""
+    user_ids, user = ratings.users.spelt_like(users)
+    respelt = replace(ratings, user=user[ratings.user], users=user_ids)
+    if ratings.items is not items:
+        item_ids, item = ratings.items.spelt_like(items)
+        respelt = replace(respelt, item=item[ratings.item], items=item_ids)
+    return replace(respelt, unrated=ratings.unrated and spelt_like(ratings.unrated, users, items))
+
+
+def add_rows(old: Ratings, new: Ratings, now: int, *, add_weights: bool) -> tuple[Ratings, Array]:
     """`old` and then `new`, each pair once, and the rows of `old` that were replaced.
 
     Both have the same id tables. New rows without timestamps are taken to be from `now`. A later

@@ -10,7 +10,7 @@ from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.recommender.candidates import Candidates
-from ratinglab.recommender.history import History, add_rows, under
+from ratinglab.recommender.history import History, add_rows, latest_time, under
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.recommender.top_n import top_n_in_tiers
 
@@ -35,6 +35,11 @@ class ListMaker:
     trained: History
     held_out: History | None = None  # also serves the users whom the fit did not see
     excluded: tuple[History, ...] = ()  # only kept out of lists
+
+    @property
+    def now(self) -> int:
+        """The time of the data's last row, which new rows without a timestamp take."""
+        return latest_time(self.trained, self.held_out)
 
     def lists(
         self, users: Ids, n: int, candidates: Candidates, given: Ratings | None = None
@@ -77,7 +82,7 @@ class ListMaker:
         histories = (self.trained, self.held_out, *self.excluded)
         parts = [history.pairs(users, items) for history in histories if history is not None]
         if given is not None:
-            parts.append(under(given, users, items))
+            parts += [under(rows, users, items) for rows in (given, given.unrated) if rows]
         user = np.concatenate([part.user for part in parts])
         return SparseRows.group(user, len(users), np.concatenate([part.item for part in parts]))
 
@@ -115,9 +120,8 @@ class ListMaker:
             none = np.zeros(0, np.int32)
             return Ratings(none, none, rating=np.zeros(0), users=users, items=self.scorer.items)
         whole, *later = (under(part, users, self.scorer.items) for part in parts)
-        now = max(history.latest or 0 for history in (self.trained, self.held_out) if history)
         for part in later:
-            whole, _ = add_rows(whole, part, now, add_weights=whole.clicks)
+            whole, _ = add_rows(whole, part, self.now, add_weights=whole.clicks)
         return self._described(whole)
 
     def _described(self, ratings: Ratings) -> Ratings:

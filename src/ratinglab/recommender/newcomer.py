@@ -69,11 +69,6 @@ def own_ratings(
     return Ratings(**columns, **tables, clicks=clicks, unrated=unrated if len(unrated) else None)
 
 
-def newcomer_ratings(given: Any, finder: Finder, scale: tuple[float, float]) -> Ratings:
-    """One user's ratings, from {id or title: rating}."""
-    return own_ratings(given, finder, clicks=False, model_scale=scale)
-
-
 def _as_source(given: Any, clicks: bool) -> Any:
     """A path or a frame."""
     if isinstance(given, str | Path | pd.DataFrame):

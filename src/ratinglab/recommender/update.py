@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ratinglab.data.ratings import Ratings, concatenate
-from ratinglab.recommender.history import History, add_rows, under
+from ratinglab.recommender.history import History, add_rows, latest_time, under
 from ratinglab.recommender.scorer import Scorer
 
 
@@ -17,7 +17,7 @@ def update(
     The held-out rows of the users in `data` join too, or their histories would have a gap.
     """
     users, items = scorer.users.extended(data.users), scorer.items.extended(data.items)
-    now = max(history.latest or 0 for history in (trained, held_out) if history)
+    now = latest_time(trained, held_out)
     old, added = trained.ratings(), [data]
     if held_out is not None:
         held = held_out.ratings()
@@ -35,6 +35,10 @@ def update(
         )
         n_old -= int(np.count_nonzero(replaced < n_old))
     catalogue, attributes = scorer.catalogue, scorer.user_attributes
+    if data.catalogue is not None:
+        catalogue = catalogue.updated(data.catalogue) if catalogue else data.catalogue
+    if (described := data.user_attributes) is not None:
+        attributes = attributes.updated(described) if attributes else described
     ratings = replace(ratings, catalogue=catalogue, user_attributes=attributes)
     predictor = scorer.predictor
     if n_old < len(ratings):

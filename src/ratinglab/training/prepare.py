@@ -8,7 +8,7 @@ from ratinglab.data.ratings import Ratings
 from ratinglab.data.splits import Split, SplitKind, Splitter, fold, split
 from ratinglab.progress import say, timed
 from ratinglab.settings.options import DataKeys
-from ratinglab.training.load import InMemory, count_dropped, load, load_holdout
+from ratinglab.training.load import InMemory, count_dropped, load, load_holdout, warn_if_small
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,8 @@ class PreparedData:
 
     @cached_property
     def facts_digest(self) -> str:
-        """Equal where the items have the same titles, genres and years."""
-        return self._fitted_on.facts.digest()
+        """Equal where the items and users have the same facts and attributes."""
+        return self._fitted_on.facts_digest
 
     @property
     def _fitted_on(self) -> Ratings:
@@ -95,6 +95,7 @@ def prepare(
         count_dropped(own, metrics, "validation_")
     sizes = [f"{name} {len(held.ratings):,}" for name, held in parts.holdouts.items()]
     say("split=%s: train %s, %s", splitter.kind, f"{len(parts.train):,}", ", ".join(sizes))
+    warn_if_small(parts)
     if keys.split == "users":
         too_few = metrics["users_with_too_few"] = sum(h.too_few for h in parts.holdouts.values())
         say("%d drawn users have at most %d ratings, and were not held out", too_few, keys.given)

@@ -17,6 +17,7 @@ from ratinglab.progress import bar, say, timed
 from ratinglab.recommender.fitted import Fitted
 from ratinglab.recommender.history import History
 from ratinglab.recommender.scorer import Scorer
+from ratinglab.recommender.update import with_unrated
 from ratinglab.settings.keys import format_value
 from ratinglab.settings.options import RunKeys
 from ratinglab.training.executor import Executor
@@ -113,10 +114,20 @@ def _fit_and_score(prepared: PreparedData, model: Model, keys: RunKeys, fold: in
         result.predictions |= {f"refit_{name}": rows for name, rows in again.predictions.items()}
         result.lists |= {f"refit_{name}": rows for name, rows in again.lists.items()}
     if not prepared.folds:
-        # Only now, with all scores taken, may the model learn what else its users have had.
-        rest = [rows for held in split.holdouts.values() for rows in held.rows()]
-        result.model = replace(fitted, held_out=History.of(concatenate(rest)) if rest else None)
+        result.model = _with_held_out(fitted, split)
     return result
+
+
+def _with_held_out(fitted: Fitted, split: Split) -> Fitted:
+    """Only with all scores taken may the model learn what else its users have had."""
+    rest = [rows for held in split.holdouts.values() for rows in held.rows()]
+    if not rest:
+        return fitted
+    unrated = fitted.unrated
+    for rows in rest:
+        if rows.unrated is not split.train.unrated:  # those of the user's own hold-out file
+            unrated = with_unrated(unrated, rows.unrated)
+    return replace(fitted, held_out=History.of(concatenate(rest)), unrated=unrated)
 
 
 def _score_one_fit(model: Model, keys: RunKeys, split: Split) -> tuple[Result, Fitted]:
