@@ -16,7 +16,9 @@ from ratinglab.scoring.terms import Terms
 # The work that one hold-out's lists may take, in the units of `Predictor.list_cost`: about a
 # fifth of a second where lists are a by-product, and ten times that where they are the purpose.
 _RATING_BUDGET, _RANKING_BUDGET = 2e8, 2e9
-_FEWEST_USERS, _MOST_USERS = 500, 30_000
+_MOST_USERS = 30_000
+# A slow model may take five seconds to reach a sample that says something, and more for the least.
+_SLOW_BUDGET, _ENOUGH_USERS, _FEWEST_USERS = 5e9, 500, 30
 _BATCH_USERS = 4_000
 
 
@@ -58,7 +60,8 @@ def affordable_users(model: Fitted) -> int:
     """For how many users this model makes lists in a moment."""
     budget = _RANKING_BUDGET if model.ranks else _RATING_BUDGET
     cost = model.scorer.predictor.list_cost(len(model.item_counts))
-    return int(np.clip(budget // cost, _FEWEST_USERS, _MOST_USERS))
+    fewest = np.clip(_SLOW_BUDGET // cost, _FEWEST_USERS, _ENOUGH_USERS)
+    return int(min(max(budget // cost, fewest), _MOST_USERS))
 
 
 def list_table(model: Fitted, task: ListTask, length: int) -> pd.DataFrame:
