@@ -5,6 +5,8 @@ BIN := .venv/bin
 # `mlflow run --env-manager local` takes python from PATH.
 export PATH := $(VENV)/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
+# `mlflow`, after creating the store whole, or checking its version and its folder.
+MLFLOW := $(BIN)/python -m ratinglab.tracking
 
 ENTRY_POINTS := $(shell sed -n 's/^  \([a-z_]*\):$$/\1/p' MLproject)
 .PHONY: install test ui generate constraints results bench bench-quick $(ENTRY_POINTS)
@@ -17,7 +19,7 @@ install: .venv/installed
 	touch $@
 
 $(ENTRY_POINTS): install
-	$(BIN)/mlflow run . -e $@ --env-manager local $(ARGS)
+	$(MLFLOW) run . -e $@ --env-manager local $(ARGS)
 
 test: install
 	$(BIN)/ruff check .
@@ -26,7 +28,7 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 ui: install
-	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false $(BIN)/mlflow ui --workers 1 $(ARGS)
+	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false $(MLFLOW) ui --workers 1 $(ARGS)
 
 generate: install
 	$(BIN)/python tools/generate.py

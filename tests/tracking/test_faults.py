@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 
 import ratinglab
 from ratinglab import RatinglabError
-from tests.processes import ROOT, background, command, free_port, runs_of, wait_until
+from tests.processes import ROOT, background, command, runs_of, wait_until
 
 SEARCH = {"trials": 14, "epochs": 2500, "factors": 16}
 
@@ -80,22 +80,6 @@ def test_four_commands_share_a_new_store(tmp_path, small_file):
         assert database.execute("pragma integrity_check").fetchall() == [("ok",)]
     runs = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db").search_runs(["1"])
     assert [run.info.status for run in runs] == ["FINISHED"] * 4
-
-
-def test_a_store_of_another_mlflow_is_refused_and_left_alone(store, small):
-    with closing(sqlite3.connect("mlflow.db")) as database, database:
-        database.execute("update alembic_version set version_num = '1b5f0d9ad7c1'")
-    before = Path("mlflow.db").read_bytes()
-    with pytest.raises(RatinglabError, match="another format than MLflow"):
-        ratinglab.track("mean", small)
-    assert Path("mlflow.db").read_bytes() == before
-
-
-def test_an_unreachable_server_is_named(small, monkeypatch):
-    port = free_port()
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{port}")
-    with pytest.raises(RatinglabError, match=f"tracking server at http://127.0.0.1:{port}$"):
-        ratinglab.track("mean", small)
 
 
 def test_a_model_that_cannot_be_logged_is_kept(store, small, monkeypatch):

@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,11 +16,22 @@ import mlflow
 from mlflow import MlflowClient, entities
 
 from ratinglab.errors import RatinglabError
-from ratinglab.tracking.store import store_errors, store_lock
+from ratinglab.progress import say
+from ratinglab.tracking.connection import (
+    ReadOnlyStoreError,
+    cleaning_up,
+    patiently,
+    store_errors,
+    wait_notice,
+)
+from ratinglab.tracking.heartbeat import beat, heartbeat, live_process
+from ratinglab.tracking.store import open_store, relocate, store_lock
 
 KIND, IDENTITY = "ratinglab.kind", "ratinglab.identity"
 PARENT = "mlflow.parentRunId"
-_OTHER = {
+_ERROR = "ratinglab.error"
+# What to call a difference in the parts of an identity that are digests.
+_DIFFERENCES = {
     "split_digest": "other data, or another split",
     "facts_digest": "other titles, genres or years",
     "models": "other models or keys",
@@ -92,7 +103,9 @@ class Run:
 
     def children(self, condition: str = "") -> list[Any]:
         """MLflow's records of the nested runs."""
-        query = f"tags.`{PARENT}` = '{self.id}'" + (condition and f" and {condition}")
+        query = f"tags.`{PARENT}` = '{self.id}'"
+        if condition:
+            query += f" and {condition}"
         return search(self.client, self.experiment_id, query)
 
     def sibling(self, record: Any) -> "Run":
@@ -102,31 +115,27 @@ class Run:
     @contextmanager
     def running(self) -> Iterator["Run"]:
         """End the run as FINISHED, FAILED or KILLED, and leave no nested run RUNNING."""
-        with store_errors():
+        with store_errors(), patiently():
             try:
-                yield self
+                with heartbeat(self.client, self.id):
+                    yield self
             except BaseException as error:
-                with suppress(Exception):  # the store may be what failed
-                    self._abort("FAILED" if isinstance(error, Exception) else "KILLED")
-                    self.log(tags={"ratinglab.error": str(error)[:1000] or "interrupted"})
+                with cleaning_up(error):
+                    self._abort(_status_after(error))
+                    self.log(tags={_ERROR: str(error)[:1000] or "interrupted"})
                 raise
             self.client.set_terminated(self.id)
 
     def reopen(self, identity: Mapping[str, str]) -> None:
         """Continue an interrupted run, if it is the same work."""
-        record = self.fetch()
-        if IDENTITY not in record.data.tags:
-            raise RatinglabError(f"resume={self.id}: only a model's run or an experiment resumes")
-        stored = json.loads(record.data.tags[IDENTITY])
-        for key, value in _short(identity).items():
-            if stored.get(key) != value:
-                had = _OTHER.get(key, f"{key}={stored.get(key)}, not {value}")
-                raise RatinglabError(f"resume={self.id}: that run has {had}")
-        if record.info.status == "FINISHED":
-            raise RatinglabError(f"resume={self.id}: that run has finished")
-        self.client.update_run(self.id, "RUNNING")
-        if "ratinglab.error" in record.data.tags:
-            self.client.delete_tag(self.id, "ratinglab.error")
+        with store_lock():  # of two commands that resume at once, the second sees the first
+            record = self.fetch()
+            if reason := _why_not_resume(record, identity):
+                raise RatinglabError(f"resume={self.id}: {reason}")
+            beat(self.client, self.id)
+            self.client.update_run(self.id, "RUNNING")
+        if _ERROR in record.data.tags:
+            self.client.delete_tag(self.id, _ERROR)
 
     def _abort(self, status: str) -> None:
         self.client.set_terminated(self.id, status)
@@ -136,25 +145,37 @@ class Run:
 
 def identity_tag(identity: Mapping[str, str]) -> dict[str, str]:
     """The tag that says what a run must be given again to be resumed."""
-    return {IDENTITY: json.dumps(_short(identity))}
+    return {IDENTITY: json.dumps(_shortened(identity))}
 
 
 @contextmanager
 def start_run(client: MlflowClient) -> Iterator[Run]:
     """A new run in the usual experiment, or the one that `mlflow run` has made."""
-    with store_errors(), store_lock():
-        info = mlflow.start_run(nested=mlflow.active_run() is not None).info
-    status = "FAILED"
-    try:
-        with Run(client, info.run_id, info.experiment_id).running() as run:
-            yield run
-        status = "FINISHED"
-    except KeyboardInterrupt:
-        status = "KILLED"
-        raise
-    finally:
-        with suppress(Exception):
-            mlflow.end_run(status)
+    with store_errors(), patiently():
+        with store_lock(), wait_notice():
+            info = mlflow.start_run(nested=mlflow.active_run() is not None).info
+            relocate()  # MLflow may just have made an experiment, with a path that it misreads
+        try:
+            with Run(client, info.run_id, info.experiment_id).running() as run:
+                yield run
+        except BaseException as error:
+            with cleaning_up(error):
+                mlflow.end_run(_status_after(error))
+            raise
+        with suppress(Exception):  # the run has ended already: this only makes MLflow forget it
+            mlflow.end_run()
+
+
+@contextmanager
+def run_if_writable() -> Iterator[Run | None]:
+    """A new run, or None where this user may not write to the store."""
+    with ExitStack() as stack:
+        try:
+            run = stack.enter_context(start_run(open_store()))
+        except ReadOnlyStoreError as error:
+            say("no run is recorded: %s", error)
+            run = None
+        yield run
 
 
 @contextmanager
@@ -169,7 +190,7 @@ def resumable_run(
         return
     record = get_run(client, resume)
     run = Run(client, record.info.run_id, record.info.experiment_id)
-    with store_errors():
+    with store_errors(), patiently():
         run.reopen(identity)
     with run.running():
         if own := os.environ.get("MLFLOW_RUN_ID"):  # `mlflow run` has made a run all the same
@@ -194,7 +215,26 @@ def search(client: MlflowClient, experiment_id: str, query: str) -> list[Any]:
             return found
 
 
-def _short(identity: Mapping[str, str]) -> dict[str, str]:
+def _why_not_resume(record: Any, identity: Mapping[str, str]) -> str | None:
+    if IDENTITY not in record.data.tags:
+        return "only a model's run or an experiment resumes"
+    stored, given = json.loads(record.data.tags[IDENTITY]), _shortened(identity)
+    for key in given | stored:  # a key at its default may be missing on either side
+        had, has = stored.get(key, "its default"), given.get(key, "its default")
+        if had != has:
+            return "that run has " + _DIFFERENCES.get(key, f"{key}={had}, not {has}")
+    if record.info.status == "FINISHED":
+        return "that run has finished"
+    if process := live_process(record):
+        return f"that run is still going, in {process}"
+    return None
+
+
+def _status_after(error: BaseException) -> str:
+    return "FAILED" if isinstance(error, Exception) else "KILLED"
+
+
+def _shortened(identity: Mapping[str, str]) -> dict[str, str]:
     return {
         key: value if len(value) < 100 else hashlib.sha256(value.encode()).hexdigest()[:16]
         for key, value in identity.items()

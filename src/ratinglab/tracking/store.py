@@ -1,126 +1,166 @@
-"""Opening MLflow's usual store, and saying briefly what is wrong when it fails."""
+"""Opening MLflow's usual store: created whole, never upgraded unasked, and right where it is."""
 
-import logging
 import os
-import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+import shutil
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from urllib.parse import unquote
+from tempfile import TemporaryDirectory
+from typing import cast
 
 import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
+from sqlalchemy import URL, make_url
 
-from ratinglab.errors import RatinglabError
+from ratinglab.atomic import atomic_write
+from ratinglab.progress import say
+from ratinglab.tracking import database
+from ratinglab.tracking.connection import (
+    AnnouncingClient,
+    ReadOnlyStoreError,
+    StoreError,
+    is_server,
+    other_version_error,
+    patiently,
+    quickly,
+    store_address,
+)
+from ratinglab.tracking.connection import store_errors as store_errors
+from ratinglab.tracking.relocation import ARTIFACTS, needed_changes
 
-_SQLITE = "sqlite:///"
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
-# By default MLflow retries a dead server for four minutes, and prints two links for every trial.
-_DEFAULTS = {
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
-    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-}
 
 
 def open_store() -> MlflowClient:
     """A client of the store that `MLFLOW_TRACKING_URI` names, by default `./mlflow.db`."""
-    for name, value in _DEFAULTS.items():
-        os.environ.setdefault(name, value)
-    for chatty in ("mlflow.store", "mlflow.pyfunc"):
-        logging.getLogger(chatty).setLevel(logging.WARNING)
-    with store_errors(), store_lock():
-        if (file := _sqlite_file()) and not file.exists():
+    file = _sqlite_file()
+    if file and not _writable(file):
+        raise ReadOnlyStoreError(f"no permission to write to the store {file}, or to its folder")
+    with store_errors(), patiently(), store_lock():
+        if file and _is_missing(file):
             _create(file)
-        elif mlflow.get_tracking_uri().startswith(_DATABASES):
+        else:
             _check_version()
-        client = MlflowClient()
-        client.search_experiments(max_results=1)
+        client = _connect()
+        relocate()
     return client
 
 
+def read_store() -> MlflowClient:
+    """A client to read with. It creates no store, and needs no permission to write."""
+    file = _sqlite_file()
+    if file and _is_missing(file):
+        raise StoreError(
+            f"there is no store at {file}: work in the store's folder, or set MLFLOW_TRACKING_URI"
+        )
+    with store_errors(), patiently():
+        _check_version()
+        if file and _writable(file) and _misplaced():
+            return open_store()
+        return _connect()
+
+
+def current_model_uri(uri: str) -> str:
+    """Where a `models:/` URI leads, also in a store that has moved and cannot be corrected."""
+    if not (changes := _misplaced()):
+        return uri
+    location = database.model_location(uri)
+    return changes.get(location, location)
+
+
+def relocate() -> None:
+    """Point a local store that was moved or copied at its own artifacts. Needs `store_lock`."""
+    if (file := _sqlite_file()) is None:
+        return
+    with database.transaction(_sqlite_uri(file)) as connection:
+        changes = needed_changes(connection, file)
+        moved = database.recorded_folder(connection) != str(file.parent)
+        if changes:
+            database.change_locations(connection, changes)
+        if moved:
+            database.record_folder(connection, str(file.parent))
+    if changes and moved:
+        say("the store now keeps its artifacts under %s", file.parent)
+
+
 def store_lock() -> AbstractContextManager[object]:
-    """Makes processes take turns at creating a local store or an experiment in it."""
+    """Makes processes take turns at creating or changing a local store, or at claiming a run."""
     file = _sqlite_file()
     return FileLock(f"{file}.lock") if file else nullcontext()
-
-
-@contextmanager
-def store_errors() -> Iterator[None]:
-    """Turn the store's failures into one-line errors."""
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, MlflowException) or type(error).__module__.startswith(
-            ("sqlalchemy", "alembic", "requests")
-        ):
-            raise RatinglabError(_explain(error)) from error
-        raise
 
 
 def runs_link(experiment_id: str) -> str:
     """The address of the runs table. The UI's front page is a view without one."""
     page = f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
-    if _where().startswith("http"):
-        return _where().rstrip("/") + page
+    if is_server():
+        return store_address().rstrip("/") + page
     return f"http://127.0.0.1:5000{page} (after `make ui` or `mlflow ui`)"
 
 
-def _where() -> str:
-    return re.sub(r"//[^/]*@", "//", mlflow.get_tracking_uri())  # without a password
-
-
-def _sqlite_file() -> Path | None:
-    uri = mlflow.get_tracking_uri()
-    if not uri.startswith(_SQLITE) or ":memory:" in uri:
-        return None
-    return Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0]))
+def _connect() -> MlflowClient:
+    """A client of a store that has answered once. A wrong address fails in seconds."""
+    client = MlflowClient()
+    try:
+        with store_errors(), quickly():
+            client.search_experiments(max_results=1)
+    except StoreError as error:
+        if "HTTP 429" not in str(error):  # a busy server is the right one, and worth the wait
+            raise
+    return cast(MlflowClient, AnnouncingClient(client)) if is_server() else client
 
 
 def _create(file: Path) -> None:
     """Build the store aside and move it in, so that nobody ever opens half of one."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    partial = file.with_name(f"{file.name}.part")
-    partial.unlink(missing_ok=True)
-    try:
-        uri = mlflow.get_tracking_uri().partition("?")[0] + ".part"
-        SqlAlchemyStore(uri, "./mlruns").engine.dispose()
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+    # MLflow keeps its file open, and Windows moves no open file: hence the copy.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        made = Path(scratch, file.name)
+        MlflowClient(_sqlite_uri(made)).search_experiments(max_results=1)
+        with atomic_write(file) as partial:
+            shutil.copyfile(made, partial)
 
 
 def _check_version() -> None:
     """MLflow would upgrade an older store unasked, and so lock out the MLflow that made it."""
-    import sqlalchemy
-    from alembic.migration import MigrationContext
-    from alembic.script import ScriptDirectory
-    from mlflow.store import db_migrations
-
-    engine = sqlalchemy.create_engine(mlflow.get_tracking_uri(), poolclass=sqlalchemy.NullPool)
-    with engine.connect() as connection:
-        found = MigrationContext.configure(connection).get_current_revision()
-    if found not in (None, ScriptDirectory(db_migrations.__path__[0]).get_current_head()):
-        raise RatinglabError(_other_version())
-
-
-def _other_version() -> str:
-    return (
-        f"the store {_where()} is in another format than MLflow {mlflow.__version__} uses: install "
-        "that MLflow everywhere, and convert an older store with `mlflow db upgrade` or, for a "
-        "folder, `mlflow migrate-filestore`"
-    )
+    if not mlflow.get_tracking_uri().startswith(_DATABASES):
+        return
+    with database.transaction(mlflow.get_tracking_uri()) as connection:
+        state = database.state(connection)
+    if state == "other version":
+        raise other_version_error()
+    if state == "half-made":
+        remedy = f"delete {file}" if (file := _sqlite_file()) else "drop its tables"
+        raise StoreError(
+            f"the store {store_address()} is half made, and holds no runs. Unless another command "
+            f"is creating it right now, {remedy} and try again"
+        )
 
 
-def _explain(error: Exception) -> str:
-    text = " ".join(str(error).split())
-    if "filesystem tracking backend" in text:
-        return _other_version()
-    if re.search(r"Max retries|[Tt]imed? ?out|Connection", text) and _where().startswith("http"):
-        return f"cannot reach the tracking server at {_where()}"
-    return f"MLflow ({_where()}): {text.partition(' [SQL')[0][:300]}"
+def _misplaced() -> dict[str, str]:
+    """The right URI for each that `relocate` would change."""
+    if (file := _sqlite_file()) is None:
+        return {}
+    with database.transaction(_sqlite_uri(file)) as connection:
+        return {old.uri: new for old, new in needed_changes(connection, file).items()}
+
+
+def _is_missing(file: Path) -> bool:
+    return not file.exists() or file.stat().st_size == 0
+
+
+def _writable(file: Path) -> bool:
+    """SQLite writes its journal beside the file, so the folder counts too."""
+    folder = next(parent for parent in file.parents if parent.exists())
+    paths = folder, file, file.with_name(ARTIFACTS)
+    return all(os.access(path, os.W_OK) for path in paths if path.exists())
+
+
+def _sqlite_file() -> Path | None:
+    uri = mlflow.get_tracking_uri()
+    name = make_url(uri).database if uri.startswith("sqlite:") else None
+    if not name or ":memory:" in name or name.startswith("file:"):
+        return None
+    return Path(name).resolve()
+
+
+def _sqlite_uri(file: Path) -> str:
+    return URL.create("sqlite", database=file.as_posix()).render_as_string()
