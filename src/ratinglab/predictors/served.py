@@ -1,5 +1,5 @@
 """The loader inside a logged model, of any format, imports `Served` from here."""
 
-from ratinglab.recommender.served import Served
+from ratinglab.tracking.pyfunc import Served
 
 __all__ = ["Served"]

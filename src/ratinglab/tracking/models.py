@@ -8,40 +8,37 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import mlflow
-import pandas as pd
 from mlflow.entities import LoggedModelOutput
-from mlflow.models import Model, ModelSignature
-from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.models import Model
 
 from ratinglab.errors import RatinglabError
 from ratinglab.recommender import fitted
 from ratinglab.recommender.fitted import Fitted
+from ratinglab.recommender.served import example
+from ratinglab.tracking.connection import cleaning_up, patiently, store_errors, wait_notice
+from ratinglab.tracking.pyfunc import signature
 from ratinglab.tracking.runs import Run, get_run
-from ratinglab.tracking.store import open_store, store_errors
+from ratinglab.tracking.store import current_model_uri, read_store
 
 MODEL_URI = "ratinglab.model_uri"
 _PACKAGE = Path(__file__).parents[1]
 _LOADER = Path(__file__).with_name("ratinglab_loader.py")
-_SCORING_FOLDERS = [
-    "settings",
-    "kernels",
-    "data",
-    "io",
-    "linalg",
-    "scoring",
-    "recommender",
-    "predictors",
-]
-_SCORING_CODE = ("*.py", *(f"{folder}/**/*.py" for folder in _SCORING_FOLDERS))
-_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "scipy")
-_INPUTS = {"inputs": ["user", "item"], "optional_inputs": ["timestamp", "genres", "year"]}
+# What a logged model carries, to be served where ratinglab is not installed.
+_SCORING_FOLDERS = ("settings", "kernels", "data", "io", "linalg", "scoring", "recommender")
+_SCORING_CODE = (
+    "*.py",
+    *(f"{folder}/**/*.py" for folder in _SCORING_FOLDERS),
+    "predictors/*.py",
+    "tracking/__init__.py",
+    "tracking/pyfunc.py",
+)
+_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "scipy", "threadpoolctl")
 
 
 def log_model(run: Run, model: Fitted, tags: dict[str, str]) -> str:
     """Log the model under the name `model`. Returns its id."""
-    client, example = run.client, _example(model)
+    client = run.client
     logged = client.create_logged_model(run.experiment_id, "model", run.id, tags, model.settings)
-    status: Any = "FAILED"
     try:
         with TemporaryDirectory() as scratch:
             data, folder = Path(scratch, "ratinglab"), Path(scratch, "model")
@@ -59,15 +56,16 @@ def log_model(run: Run, model: Fitted, tags: dict[str, str]) -> str:
                     model_uuid=logged.model_id,
                     model_id=logged.model_id,
                 ),
-                signature=_signature(model.predict(example)),
-                input_example=example,
-                metadata=_INPUTS,
+                signature=signature(model),
+                input_example=example(model),
                 pip_requirements=[f"{name}=={version(name)}" for name in needed],
             )
             client.log_model_artifacts(logged.model_id, str(folder))
-        status = "READY"
-    finally:
-        client.finalize_logged_model(logged.model_id, status)
+    except BaseException as error:
+        with cleaning_up(error):
+            client.finalize_logged_model(logged.model_id, "FAILED")
+        raise
+    client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
     run.log(tags={MODEL_URI: f"models:/{logged.model_id}"})
     return str(logged.model_id)
@@ -75,13 +73,17 @@ def log_model(run: Run, model: Fitted, tags: dict[str, str]) -> str:
 
 def load_model(uri: str) -> Fitted:
     """The model behind a run id or any MLflow model URI. None of its stored code is run."""
-    client = open_store()
-    if match := re.fullmatch(r"([0-9a-f]{32})|runs:/([0-9a-f]{32})/model/?", uri):
-        uri = model_of(get_run(client, match[1] or match[2]))
-    elif ":" not in uri:
+    run = re.fullmatch(r"([0-9a-f]{32})|runs:/([0-9a-f]{32})/model/?", uri)
+    if not run and ":" not in uri:
         raise RatinglabError(f"model={uri} is no run id, MLflow model URI or model's folder")
-    with store_errors(), TemporaryDirectory() as scratch:
-        folder = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
+    with store_errors(), patiently(), TemporaryDirectory() as scratch:
+        if run or uri.startswith(("models:", "runs:")):
+            client = read_store()
+            if run:
+                uri = model_of(get_run(client, run[1] or run[2]))
+        with wait_notice():
+            source = current_model_uri(uri) if uri.startswith("models:") else uri
+            folder = mlflow.artifacts.download_artifacts(source, dst_path=scratch)
         try:
             return fitted.load(Path(folder))
         except RatinglabError as error:
@@ -96,23 +98,8 @@ def model_of(record: Any) -> str:
 
 
 def _bundle(path: Path) -> None:
-    # From a zip, neither Python nor Numba writes its caches into the store.
+    # As a zip, the code is one file to upload, and nothing writes caches beside it in the store.
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as bundle:
         for pattern in _SCORING_CODE:
             for file in sorted(_PACKAGE.glob(pattern)):
                 bundle.write(file, file.relative_to(_PACKAGE.parent))
-
-
-def _example(model: Fitted) -> pd.DataFrame:
-    users, items = model.scorer.users.text[:3], model.scorer.items.text[:3]
-    rows = zip(users.to_pylist(), items.to_pylist(), strict=False)
-    return pd.DataFrame(list(rows), columns=["user", "item"])
-
-
-def _signature(output: pd.DataFrame) -> ModelSignature:
-    # No input schema. Ids are numbers or text, which only MLflow's AnyType allows, and it checks
-    # that type cell by cell in Python: twenty times as slow as the scoring. `predict` checks
-    # the columns itself, and the example and the metadata show them.
-    outputs = [ColSpec("boolean" if output[n].dtype == bool else "double", n) for n in output]
-    top_n = ParamSpec("top_n", "long", 0)
-    return ModelSignature(outputs=Schema([*outputs]), params=ParamSchema([top_n]))
