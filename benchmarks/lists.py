@@ -10,10 +10,14 @@ from benchmarks.datasets import as_clicks, published, source
 from benchmarks.harness import HERE, Bench
 from benchmarks.page import short, table
 
-# Each set's `regularization`. The same values were best for all three libraries on an inner cut.
-_REGULARIZATION = {"bars-ml-1m": 1.0, "gowalla": 0.5, "10M": 1.0}
+# Per library: the best `regularization` on an inner cut of the set and, for a peer, the fewest
+# conjugate gradient steps that keep its NDCG. Both peers take 3 by default.
+_ALS = {
+    "bars-ml-1m": {"ratinglab": (1.0,), "implicit": (1.0, 2), "irspack": (1.0, 3)},
+    "gowalla": {"ratinglab": (0.5,), "implicit": (0.5, 1), "irspack": (0.5, 1)},
+    "10M": {"ratinglab": (0.5,), "implicit": (1.0, 2), "irspack": (1.0, 2)},
+}
 _EASE_SETS = "bars-ml-1m", "10M"  # irspack's dense inverse is out of reach on Gowalla
-_CG_STEPS = 3  # both peers' default
 _SIDES = "Work | Peer | Peer s | Our s | Ratio | Peer NDCG@10 | Our NDCG@10"
 
 
@@ -69,24 +73,28 @@ def list_peers(bench: Bench, folder: Path) -> str:
         keys = json.dumps(keys | {"threads": bench.threads})
         return bench.measure(python, *words, keys, cwd=bench.work)
 
+    def als(name, library, **keys):
+        values = _ALS.get(name, _ALS["bars-ml-1m"])[library]
+        keys |= dict(zip(("regularization", "cg_steps"), values, strict=False))
+        return run(name, library, "als", **keys)
+
     def side_by_side(work, peer, theirs, ours, time="fit_seconds"):
         times = short(theirs[time]), short(ours[time]), f"**{theirs[time] / ours[time]:.1f}x**"
         rows.append((work, peer, *times, f"{theirs['ndcg']:.4f}", f"{ours['ndcg']:.4f}"))
 
-    names = ["ml-1m"] if bench.quick else [n for n in _REGULARIZATION if _at_hand(bench, n)]
+    names = ["ml-1m"] if bench.quick else [n for n in _ALS if _at_hand(bench, n)]
     for name in names:
         for factors in (64,) if bench.quick else (64, 256):
             work = f"`als` on {name}, {factors} factors"
             if not bench.wants(work):
                 continue
-            keys = {"factors": factors, "regularization": _REGULARIZATION.get(name, 1.0)}
-            lists = {"list_everyone": factors == 64}
-            ours = run(name, "ratinglab", "als", **keys, **lists)
-            implicit = run(name, "implicit", "als", **keys, **lists, cg_steps=_CG_STEPS)
-            irspack = run(name, "irspack", "als", **keys, cg_steps=_CG_STEPS)
+            everyone = factors == 64
+            ours = als(name, "ratinglab", factors=factors, list_everyone=everyone)
+            implicit = als(name, "implicit", factors=factors, list_everyone=everyone)
+            irspack = als(name, "irspack", factors=factors)
             side_by_side(work, "implicit", implicit, ours)
             side_by_side(work, "irspack", irspack, ours)
-            if lists["list_everyone"]:
+            if everyone:
                 work = f"Its top 10 for everyone on {name}"
                 side_by_side(work, "implicit", implicit, ours, "list_seconds")
         work = f"`ease` on {name}"

@@ -13,19 +13,26 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # Dividing by zero gives infinity, as in NumPy, so that no loop has to test for it.
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 # All of LLVM's fast-math flags but `nnan` and `ninf`: NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and release the GIL so that threads can share work."""
-    return cast(F, numba.njit(**_OPTIONS)(function))
+    return _compiled(function)
 
 
 def fast_kernel(function: F) -> F:
     """A `kernel` that may reorder float sums, so that its loops vectorise."""
-    return cast(F, numba.njit(**_OPTIONS, fastmath=_FAST_MATH)(function))
+    return _compiled(function, fastmath=_FAST_MATH)
+
+
+def _compiled(function: F, **options: Any) -> F:
+    try:
+        return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))
+    except RuntimeError:  # no folder can hold the cache: a read-only install, and no home
+        return cast(F, numba.njit(**_OPTIONS, **options)(function))
 
 
 def thread_count(threads: int) -> int:

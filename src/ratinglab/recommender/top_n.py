@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from math import isqrt
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.sparse_rows import SparseRows
@@ -16,7 +18,7 @@ _CELLS = 1 << 22  # scores that one thread holds at once
 # The sizes below were the quickest for 64 factors and 10,000 to 40,000 items.
 _MANY_USERS = 32  # from here on, scoring tile by tile repays its preparation
 _TILE_USERS, _TILE_ITEMS = 1024, 2048  # a tile of scores stays in the processor's cache
-_BLOCK = 256  # neighbouring scores that one maximum stands for
+_BLOCK_PER_ROOT = 6  # one maximum stands for a block of this many scores per root of all
 _LONG_LIST = 200  # beyond this, sorting is quicker than taking the maximum again and again
 _ROUNDING = 1.001  # how far a float32 product may exceed its bound
 
@@ -67,7 +69,8 @@ def top_n(predictor: Predictor, users: Array, seen: SparseRows, candidates: Arra
         return _best_of_product(left[part], right, longest, *seen_cells(part), n)
 
     def by_grid(part: slice) -> TopN:
-        grid = _padded(predictor.predict_grid(users[part], candidates))
+        grid = predictor.predict_grid(users[part], candidates)
+        grid = np.require(grid, np.result_type(grid, np.float32), ["C", "W"])
         grid[seen_cells(part)] = -np.inf
         return _best_of_grid(grid, n, np.full(len(grid), -np.inf))
 
@@ -129,7 +132,7 @@ def _best_of_product(
         rows = np.flatnonzero(hopeful)
         if not len(rows):
             continue
-        grid = _padded(left[rows] @ right[columns].T)
+        grid = left[rows] @ right[columns].T
         grid_row = np.cumsum(hopeful) - 1
         here = np.flatnonzero(seen_tile == tile)
         here = here[hopeful[seen_row[here]]]
@@ -143,7 +146,7 @@ def _best_of_product(
 
 
 def _best_of_grid(grid: Array, n: int, floor: Array) -> TopN:
-    """The best columns of each row that score above its `floor`. This spoils the padded `grid`.
+    """The best columns of each row that score above its `floor`. This spoils `grid`.
 
     One pass finds each block's maximum. After that, each pick reads only the winning block again.
     """
@@ -154,35 +157,27 @@ def _best_of_grid(grid: Array, n: int, floor: Array) -> TopN:
         kept = np.nonzero(scores > floor[:, None])
         lists.best[kept], lists.scores[kept] = columns[kept], scores[kept]
         return lists
-    blocks = grid.reshape(len(grid), -1, _BLOCK)
-    places = blocks.argmax(axis=2)  # NumPy's argmax is quicker than its max
-    maxima = np.take_along_axis(blocks, places[:, :, None], axis=2)[:, :, 0]
+    width = grid.shape[1]
+    size = min(width, _BLOCK_PER_ROOT * isqrt(width))
+    maxima = np.maximum.reduceat(grid, np.arange(0, width, size), axis=1)
+    windows = sliding_window_view(grid, size, axis=1)
+    overlap = -width % size  # the last block's window starts this far into the block before it
     rows = np.arange(len(grid))
     for rank in range(n):
         block = maxima[rows].argmax(axis=1)
-        above = maxima[rows, block] > floor[rows]
-        rows, block = rows[above], block[above]
-        if not len(rows):
+        score = maxima[rows, block]
+        above = score > floor[rows]
+        if not above.any():
             break
-        place = places[rows, block]
-        lists.best[rows, rank] = block * _BLOCK + place
-        lists.scores[rows, rank] = maxima[rows, block]
-        blocks[rows, block, place] = -np.inf
-        place = places[rows, block] = blocks[rows, block].argmax(axis=1)
-        maxima[rows, block] = blocks[rows, block, place]
+        rows, block, score = rows[above], block[above], score[above]
+        start = np.minimum(block * size, width - size)
+        cells, each = windows[rows, start], np.arange(len(rows))
+        cells[start < block * size, :overlap] = -np.inf
+        place = cells.argmax(axis=1)
+        lists.best[rows, rank], lists.scores[rows, rank] = start + place, score
+        grid[rows, start + place] = cells[each, place] = -np.inf
+        maxima[rows, block] = cells[each, cells.argmax(axis=1)]  # quicker than `max`
     return lists
-
-
-def _padded(grid: Array) -> Array:
-    """The scores as floats that may be overwritten, widened with -inf to whole blocks."""
-    rows, width = grid.shape
-    dtype = np.result_type(grid, np.float32)
-    if width % _BLOCK == 0:
-        return np.require(grid, dtype, ["C", "W"])
-    padded = np.empty((rows, width + -width % _BLOCK), dtype)
-    padded[:, :width] = grid
-    padded[:, width:] = -np.inf
-    return padded
 
 
 def _lengths(factors: Array) -> Array:
