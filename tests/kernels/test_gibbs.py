@@ -1,8 +1,9 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csc_array
 
-from ratinglab.kernels.gibbs import draw_coefficients, draw_paths
+from ratinglab.kernels.gibbs import draw_coefficients, draw_paths, draw_sparse_weights
 
 OVERRELAXATIONS = st.sampled_from([0.0, 0.9])
 
@@ -90,3 +91,25 @@ def test_paths_equal_a_dense_gaussian_process(counts, alpha):
         assert abs(amplitude[owner] - centre - normals[knots + owner] / precision**0.5) < 1e-4
     left = target - (np.repeat(amplitude, counts) * path)[knot]
     np.testing.assert_allclose(residual, left, atol=1e-4)
+
+
+@given(st.integers(1, 30), st.integers(1, 8), st.integers(1, 20))
+def test_sparse_weights_equal_plain_numpy(owners, features, width):
+    random = np.random.default_rng([owners, features, width])
+    design = random.random((owners, features), "f") * (random.random((owners, features)) < 0.4)
+    errors = random.standard_normal((owners, width), "f")
+    standard, normals = random.standard_normal((2, features, width), "f")
+    amplitude, precision = random.standard_normal(width, "f"), 1 + random.random(width, "f")
+    rows, expected = errors + design @ standard * amplitude, standard.astype(float)
+    for feature, x in enumerate(design.T):
+        expected[feature] = 0
+        target = rows - design @ expected * amplitude
+        variance = 1 / (1 + precision * amplitude**2 * (x @ x))
+        mean = variance * precision * amplitude * (x @ target)
+        expected[feature] = mean + np.sqrt(variance) * normals[feature]
+    sparse = csc_array(design)
+    draw_sparse_weights(
+        sparse.indptr, sparse.indices, sparse.data, errors, standard, amplitude, precision, normals
+    )
+    np.testing.assert_allclose(standard, expected, atol=1e-3)
+    np.testing.assert_allclose(errors, rows - design @ expected * amplitude, atol=1e-3)

@@ -111,7 +111,7 @@ def test_prior_draws_follow_the_exact_posterior():
     random = np.random.default_rng(0)
     block = np.linalg.qr(random.normal(size=(2000, 3)))[0] * 2000**0.5
     rows = 2 + block @ [[0.5], [-0.3], [0.0]] + random.normal(0, 0.2, (2000, 1))
-    prior, draws = Prior([block], np.zeros(1), np.ones(1), 2000), []
+    prior, draws = Prior([block], None, np.zeros(1), np.ones(1), 2000), []
     for _ in range(2000):
         errors = rows - prior.features @ prior.weights
         prior.redraw(prior.features.T @ errors, np.square(errors).sum(axis=0), 0.5, random)

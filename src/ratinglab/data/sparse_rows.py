@@ -72,8 +72,20 @@ class SparseRows:
     def take(self, rows: Array) -> "SparseRows":
         """These rows. Row -1 is empty."""
         entries = self.entries(rows)
-        data = None if self.data is None else self.data.take(entries)
+        data = None if self.data is None else self.data.take(entries, axis=0)
         return self.from_counts(look_up(self.counts, rows), self.indices.take(entries), data)
+
+    def with_rows(self, rows: Array, new: "SparseRows", n_rows: int) -> "SparseRows":
+        """A table of `n_rows`, in which `rows` are those of `new`. Other added rows are empty."""
+        both = self.from_counts(
+            np.append(self.counts, new.counts),
+            np.append(self.indices, new.indices),
+            None if self.data is None else np.concatenate([self.data, new.values]),
+        )
+        source = np.full(n_rows, -1)
+        source[: len(self)] = np.arange(len(self))
+        source[rows] = len(self) + np.arange(len(new))
+        return both.take(source)
 
     def transposed(self, n_columns: int) -> "SparseRows":
         """The same entries, grouped by their index."""

@@ -137,3 +137,39 @@ def draw_paths(
             while row < np.uint64(rating_indptr[knot + np.uint64(1)]):
                 residual[row] += change
                 row += np.uint64(1)
+
+
+@fast_kernel
+def draw_sparse_weights(
+    indptr: Array,
+    owners: Array,
+    features: Array,
+    errors: Array,
+    standard: Array,
+    amplitude: Array,
+    precision: Array,
+    normals: Array,
+) -> None:
+    """Redraw, feature by feature, the weights of a regression of each column of `errors`.
+
+    The design is sparse, by columns: feature f has the entries `indptr[f] : indptr[f + 1]` of
+    `owners` and `features`. Its weight in column k is amplitude[k] x standard[f, k], and the prior
+    of `standard` is Normal(0, 1). `errors` stays what the regression leaves, of this `precision`.
+    """
+    width = errors.shape[1]
+    products, change = np.empty(width, np.float32), np.empty(width, np.float32)
+    for feature in range(len(standard)):
+        products[:], squares = ZERO, ZERO
+        for entry in range(indptr[feature], indptr[feature + 1]):
+            squares += features[entry] * features[entry]
+            for k in range(width):
+                products[k] += features[entry] * errors[owners[entry], k]
+        for k in range(width):
+            old, scaled = standard[feature, k], amplitude[k] * precision[k]
+            variance = ONE / (ONE + scaled * amplitude[k] * squares)
+            mean = variance * scaled * (products[k] + squares * amplitude[k] * old)
+            standard[feature, k] = mean + np.sqrt(variance) * normals[feature, k]
+            change[k] = amplitude[k] * (standard[feature, k] - old)
+        for entry in range(indptr[feature], indptr[feature + 1]):
+            for k in range(width):
+                errors[owners[entry], k] -= features[entry] * change[k]

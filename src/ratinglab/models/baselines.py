@@ -6,10 +6,9 @@ import pandas as pd
 from ratinglab.data.levels import Levels
 from ratinglab.data.ratings import Ratings
 from ratinglab.models.base import FitLog, Model
-from ratinglab.scoring.draw import Draw
+from ratinglab.scoring.draw import Draw, frequencies
 from ratinglab.scoring.terms import Terms
 
-_MAX_VALUES = 1000  # a finer scale is drawn from as many quantiles
 _SIMULATED = 1_000_000  # draws behind the table's Monte Carlo shares
 
 
@@ -24,19 +23,13 @@ class Random(Model):
     name = "random"
 
     def fit(self, train: Ratings, log: FitLog) -> Draw:
-        values, counts = np.unique(train.rating, return_counts=True)
-        if len(values) > _MAX_VALUES:
-            ranks = (np.arange(_MAX_VALUES) + 0.5) * len(train) / _MAX_VALUES
-            drawn = values[np.searchsorted(np.cumsum(counts), ranks)]
-            values, counts = np.unique(drawn, return_counts=True)
-        shares = counts / counts.sum()
+        values, shares = frequencies(train)
         simulated = np.random.default_rng(self.seed).multinomial(_SIMULATED, shares) / _SIMULATED
         table = pd.DataFrame({"rating": values, "share": shares, "monte_carlo_share": simulated})
         levels = Levels.of([values])
         table = table.groupby(levels.values[levels.codes(table.pop("rating").to_numpy())]).sum()
         log.tables["draws"] = table.reset_index(names="rating")
-        edges = (np.cumsum(shares)[:-1] * 2.0**64).astype(np.uint64)
-        return Draw(values, edges, self.seed)
+        return Draw.of(train, self.seed)
 
 
 class Mean(Model):

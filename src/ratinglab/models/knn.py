@@ -7,16 +7,15 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from ratinglab.arrays import Array, sum_by
+from ratinglab.arrays import Array
 from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.errors import RatinglabError
 from ratinglab.memory import free_memory, require_memory
 from ratinglab.models.base import FitLog, Model
 from ratinglab.models.needs import SURPRISE_BYTES_PER_RATING
-from ratinglab.scoring.fold_in import Ridge
 from ratinglab.scoring.neighbours import Neighbours, group_ratings
 from ratinglab.scoring.stars import Stars
-from ratinglab.scoring.terms import Terms
+from ratinglab.scoring.surprise_baseline import fit_baseline
 from ratinglab.settings.keys import Between, Space, key
 
 _ESTIMATORS = {
@@ -26,7 +25,6 @@ _ESTIMATORS = {
     "baseline": "KNNBaseline",
 }
 _MATRICES = {"msd": 3, "cosine": 5, "pearson": 7, "pearson_baseline": 5}  # that Surprise holds
-_SWEEPS, _USER_SHRINKAGE, _ITEM_SHRINKAGE = 10, 15.0, 10.0  # Surprise's baselines
 _SLOW = 1.5e8  # steps, of about 50 ns each, from which `auto` leaves Surprise
 _STEPS_PER_RATING = 50  # the rough cost of handing Surprise a rating, in such steps
 _MEMORY_SHARE = 0.25  # of what is free, that `auto` lets Surprise take; set by hand
@@ -86,7 +84,6 @@ class _Knn(Model):
         self.check(train)
         stars = Stars.of(*train.scale)
         starred = replace(train, rating=stars.from_ratings(train.rating))
-        has_baseline = self.variant == "baseline" or self.similarity == "pearson_baseline"
         fitted = Neighbours(
             by_user=self.by_user,
             variant=self.variant,
@@ -97,7 +94,7 @@ class _Knn(Model):
             shrinkage=self.shrinkage,
             stars=stars,
             rated=group_ratings(starred, by_user=not self.by_user),
-            baseline=_baseline(train, starred.rating, _SWEEPS if has_baseline else 0),
+            baseline=fit_baseline(starred, self.variant, self.similarity),
         )
         fitted.runtime.threads = self.threads
         if self._engine(train) == "surprise":
@@ -174,21 +171,3 @@ class KnnItem(_Knn):
 
     name = "knn_item"
     by_user = False
-
-
-def _baseline(train: Ratings, stars: Array, sweeps: int) -> Terms:
-    """Surprise's baselines: item and user effects, each fitted in turn to the other's rest."""
-    from ratinglab.kernels.neighbours import sum_across
-
-    mean = float(stars.mean(dtype=np.float64))
-    users, items = train.user_counts, train.item_counts
-    by_user = sum_by(train.user, len(users), stars) - mean * users
-    by_item = sum_by(train.item, len(items), stars) - mean * items
-    user_effect, item_effect = np.zeros(len(users)), np.zeros(len(items))
-    for _ in range(sweeps):
-        taken = sum_across(train.item, len(items), train.user, user_effect)
-        item_effect = (by_item - taken) / (items + _ITEM_SHRINKAGE)
-        taken = sum_across(train.user, len(users), train.item, item_effect)
-        user_effect = (by_user - taken) / (users + _USER_SHRINKAGE)
-    new_users = Ridge.shrunken_mean(_USER_SHRINKAGE)
-    return Terms(mean, user_effect, item_effect, new_users=new_users)

@@ -12,7 +12,8 @@ from ratinglab.memory import require_memory
 from ratinglab.models.base import FitLog, Model
 from ratinglab.models.needs import need_facts, need_timestamps
 from ratinglab.models.regression import INTERCEPT, Cells, regress
-from ratinglab.scoring.terms import FactWeights, Periods, Terms
+from ratinglab.scoring.side_information import FactWeights
+from ratinglab.scoring.terms import Periods, Terms
 from ratinglab.settings.keys import key, unknown
 
 _COMMONEST = "commonest"

@@ -11,6 +11,7 @@ from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
 
 _CELLS = 1 << 16  # hashed at once, so that they stay in the processor's cache
+_MAX_VALUES = 1000  # a finer scale is drawn from as many quantiles
 _FEW_EDGES = 32  # up to here, comparing with each is quicker than a search
 
 
@@ -22,6 +23,12 @@ class Draw(Predictor):
     values: Array
     edges: Array  # uint64: `values[j]` is drawn for hashes from `edges[j - 1]` to `edges[j]`
     seed: int
+
+    @classmethod
+    def of(cls, ratings: Ratings, seed: int) -> Self:
+        """Draws with the frequencies of these ratings."""
+        values, shares = frequencies(ratings)
+        return cls(values, (np.cumsum(shares)[:-1] * 2.0**64).astype(np.uint64), seed)
 
     def predict(self, pairs: Pairs) -> Array:
         state = self._state(pairs.user) + pairs.item.astype(np.uint64)
@@ -41,6 +48,15 @@ class Draw(Predictor):
     def fold_in(self, ratings: Ratings) -> Self:
         return self  # scored as unknown users, all newcomers would get the same draws
 
+    def contributions(self, history: Ratings, items: Array) -> None:
+        return None
+
+    def terms(self, pairs: Pairs) -> dict[str, Array]:
+        return {"draw": self.predict(pairs)}
+
+    def update(self, ratings: Ratings, new: Array) -> Self:
+        return self.of(ratings, self.seed)
+
     def _state(self, users: Array) -> Array:
         return _mix(users.astype(np.uint64) + _mix(np.array([self.seed], np.uint64)))
 
@@ -52,6 +68,16 @@ class Draw(Predictor):
         for edge in self.edges:  # several times quicker than a search, whose branches are random
             level += hashed >= edge
         return self.values.take(level)
+
+
+def frequencies(ratings: Ratings) -> tuple[Array, Array]:
+    """The values to draw, and the share of each."""
+    values, counts = np.unique(ratings.rating, return_counts=True)
+    if len(values) > _MAX_VALUES:
+        ranks = (np.arange(_MAX_VALUES) + 0.5) * len(ratings) / _MAX_VALUES
+        quantiles = values[np.searchsorted(np.cumsum(counts), ranks)]
+        values, counts = np.unique(quantiles, return_counts=True)
+    return values, counts / counts.sum()
 
 
 def _mix(state: Array) -> Array:

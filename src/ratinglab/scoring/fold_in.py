@@ -1,27 +1,45 @@
-"""Folding in a new user as a small Bayesian regression on the items' fixed factors."""
+"""Folding in: finding users' terms from their ratings, while the items' terms stay fixed.
 
+A user's row of terms is an effect, and then the factors.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from ratinglab.arrays import Array, chunks
+from ratinglab.arrays import Array, chunks, look_up, stable_order
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
-from ratinglab.scoring.terms import FoldIn
+from ratinglab.scoring.side_information import AttributeWeights
 
 _CELLS = 1 << 21  # of the systems that are solved at once: 16 MB
+
+
+class FoldIn(ABC):
+    """A way to fold in. `residual` is what the terms that stay fixed leave of each rating."""
+
+    @abstractmethod
+    def solve(self, ratings: Ratings, residual: Array, item_factors: Array) -> Array:
+        """A row per user."""
+
+    @abstractmethod
+    def leave_one_out(self, history: Ratings, residual: Array, item_factors: Array) -> Array:
+        """For each of one user's two or more ratings, what `solve` gives without it."""
 
 
 @stored("ridge")
 @dataclass(frozen=True, eq=False)
 class Ridge(FoldIn):
-    """The posterior mean of a user's effect and factors under a Gaussian prior."""
+    """The posterior mean of a user's row under a Gaussian prior."""
 
-    prior_mean: Array  # the effect, then the factors
+    prior_mean: Array
     penalty: Array  # the prior's precision matrix times the variance of the noise
     item_weight: Array | None = None  # the relative precision of each item's ratings
-    implicit: Array | None = None  # the prior mean moves by sum(implicit[rated]) / sqrt(n)
+    implicit: Array | None = None  # the prior mean moves by sum(implicit[rated]) / sqrt(n),
+    attributes: AttributeWeights | None = None  # and by what the user's attributes say
 
     @classmethod
     def shrunken_mean(cls, shrinkage: float) -> "Ridge":
@@ -37,28 +55,71 @@ class Ridge(FoldIn):
         return cls(fitted.mean(axis=0, dtype=np.float64) * noise, np.linalg.inv(covariance))
 
     def solve(self, ratings: Ratings, residual: Array, item_factors: Array) -> Array:
+        return self.posterior_means(ratings, residual, item_factors, self.prior_means(ratings))
+
+    def prior_means(self, ratings: Ratings) -> Array:
+        """Each user's row, given which items they rated but not how."""
+        means = self._before_rating(ratings)
+        if self.implicit is not None:
+            for users, rows in self._stacks(ratings):
+                rated = self.implicit[ratings.item[rows]]
+                means[users] += rated.sum(axis=1) / np.sqrt(rows.shape[1])
+        return means
+
+    def posterior_means(
+        self, ratings: Ratings, residual: Array, item_factors: Array, prior_means: Array
+    ) -> Array:
+        """As `solve`, from these prior means."""
+        means = prior_means.copy()
+        for users, rows in self._stacks(ratings):
+            design, weighted = self._design(ratings.item[rows], item_factors)
+            unexplained = residual[rows][..., None] - design @ means[users][..., None]
+            step = np.linalg.solve(weighted @ design + self.penalty, weighted @ unexplained)
+            means[users] += step[..., 0]
+        return means
+
+    def leave_one_out(self, history: Ratings, residual: Array, item_factors: Array) -> Array:
+        """`residual` may also be a matrix, whose row j holds when rating j is left out."""
+        design, weighted = self._design(history.item, item_factors)
+        priors = self._before_rating(history)
+        if self.implicit is not None:
+            rated = self.implicit[history.item].astype(np.float64)
+            priors = priors + (rated.sum(axis=0) - rated) / np.sqrt(len(history) - 1)
+        own = residual if residual.ndim == 1 else residual.diagonal()
+        right_sides = residual @ weighted.T - (weighted * own).T + priors @ self.penalty
+        # Sherman-Morrison takes each rating out of the one inverse.
+        inverse = np.linalg.inv(weighted @ design + self.penalty)
+        rows, gains = right_sides @ inverse, weighted.T @ inverse
+        leverage = np.vecdot(design, gains)
+        without: Array = rows + gains * (np.vecdot(design, rows) / (1 - leverage))[:, None]
+        return without
+
+    def _before_rating(self, ratings: Ratings) -> Array:
+        means = np.tile(self.prior_mean.astype(np.float64), (len(ratings.users), 1))
+        if self.attributes is not None and ratings.user_attributes is not None:
+            means += self.attributes.rows(ratings.user_attributes.of(ratings.users))
+        return means
+
+    def _design(self, items: Array, item_factors: Array) -> tuple[Array, Array]:
+        """X, and X' times the weights, of one user's items or of a stack of users'."""
+        design = np.concatenate([np.ones((*items.shape, 1)), item_factors[items]], axis=-1)
+        if self.item_weight is None:
+            return design, design.mT
+        return design, design.mT * self.item_weight[items][..., None, :]
+
+    def _stacks(self, ratings: Ratings) -> Iterator[tuple[Array, Array]]:
+        """Users with equally many ratings, and the matrix of their rows: one stack of systems."""
         counts, width = ratings.user_counts, len(self.prior_mean)
-        solved = np.tile(self.prior_mean.astype(np.float64), (len(counts), 1))
-        by_user = SparseRows.group(ratings.user, len(counts), ratings.item, residual)
-        # Users with equally many ratings make one stack of equal systems.
+        by_user = SparseRows.from_counts(counts, stable_order(ratings.user))
         for count in np.unique(counts[counts > 0]):
             alike = np.flatnonzero(counts == count)
             for part in chunks(len(alike), _CELLS // (width * max(width, count)) + 1):
                 users = alike[part]
-                rows = by_user.indptr[users, None] + np.arange(count)
-                items, targets = by_user.indices[rows], by_user.values[rows]
-                solved[users] = self._solve(items, targets, item_factors)
-        return solved
+                yield users, by_user.indices[by_user.indptr[users, None] + np.arange(count)]
 
-    def _solve(self, items: Array, residual: Array, item_factors: Array) -> Array:
-        design = np.concatenate([np.ones((*items.shape, 1)), item_factors[items]], axis=2)
-        prior = np.broadcast_to(self.prior_mean, (len(items), len(self.prior_mean)))
-        if self.implicit is not None:
-            prior = prior + self.implicit[items].sum(axis=1) / np.sqrt(items.shape[1])
-        weighted = design.mT
-        if self.item_weight is not None:
-            weighted = weighted * self.item_weight[items][:, None, :]
-        unexplained = residual[..., None] - design @ prior[..., None]
-        step = np.linalg.solve(weighted @ design + self.penalty, weighted @ unexplained)
-        solved: Array = prior + step[..., 0]
-        return solved
+
+def design_rows(item_factors: Array, items: Array) -> Array:
+    """What a user's row is multiplied by, for each of these items: 1, and its factors."""
+    if not item_factors.size:
+        return np.ones((len(items), 1))
+    return np.column_stack([np.ones(len(items)), look_up(item_factors, items)])

@@ -17,6 +17,7 @@ from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
 from ratinglab.scoring.stars import Stars
+from ratinglab.scoring.surprise_baseline import fit_baseline
 from ratinglab.scoring.terms import Terms
 
 T = TypeVar("T")
@@ -112,6 +113,23 @@ class Neighbours(Predictor):
         folded.runtime.threads = self.runtime.threads
         folded.runtime.index = self._index  # shared, so that each newcomer is quick
         return folded
+
+    def update(self, ratings: Ratings, new: Array) -> Self:
+        # There is nothing to train: the result is that of a fit on all the ratings.
+        starred = replace(ratings, rating=self.stars.from_ratings(ratings.rating))
+        updated = replace(
+            self,
+            rated=group_ratings(starred, by_user=not self.by_user),
+            baseline=fit_baseline(starred, self.variant, self.measure),
+        )
+        updated.runtime.threads = self.runtime.threads
+        return updated
+
+    def terms(self, pairs: Pairs) -> dict[str, Array]:
+        x, y = self._as_x_y(pairs.user, pairs.item)
+        no_votes = np.full(len(pairs), np.nan)
+        baseline = self._ratings(no_votes, x, y, self._baseline.total(pairs))
+        return {"baseline": baseline, "neighbours": self.predict(pairs) - baseline}
 
     def similarity(self, item: int) -> Array:
         from ratinglab.kernels.neighbours import similarity_rows

@@ -1,7 +1,9 @@
 """The form that most models end in: a sum of looked-up effects and a product of factors."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,8 +13,13 @@ from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ratings import NO_TIME, Pairs, Ratings
 from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
+from ratinglab.scoring.fold_in import FoldIn, Ridge, design_rows
+from ratinglab.scoring.side_information import FactWeights
 
 _CACHED = 1 << 16  # factors gathered at once, so that they stay in the processor's cache
+# In the default fold-in, the noise's variance as a multiple of that of the users' terms. Of 1,
+# 2 and 4, it did best overall for biases, mf and both SVDs on inner cuts of MovieLens 100K and 1M.
+_NOISE_RATIO = 2.0
 
 
 class TimeTerm(ABC):
@@ -39,23 +46,6 @@ class Periods(TimeTerm):
         return self.values.take(np.searchsorted(self.edges, timestamp, side="right"))
 
 
-class FoldIn(ABC):
-    """A way to find new users' terms while the items' terms stay fixed."""
-
-    @abstractmethod
-    def solve(self, ratings: Ratings, residual: Array, item_factors: Array) -> Array:
-        """A row per user: the effect, then the factors. `residual` is what the rest leaves."""
-
-
-@stored("fact_weights")
-@dataclass(frozen=True, eq=False)
-class FactWeights:
-    """An unrated item's terms, as the sum of a row for each of its facts."""
-
-    names: tuple[str, ...]  # as in `Catalogue.facts`
-    weights: Array  # a row per name: the effect, then the factors
-
-
 @stored("terms")
 @dataclass(frozen=True, eq=False)
 class Terms(Predictor):
@@ -70,7 +60,7 @@ class Terms(Predictor):
     user_factors: Array | None = None
     item_factors: Array | None = None
     time_terms: tuple[TimeTerm, ...] = ()
-    new_users: FoldIn | None = None
+    new_users: FoldIn | None = None  # by default, a ridge regression: they resemble the others
     new_items: FactWeights | None = None
 
     def predict(self, pairs: Pairs) -> Array:
@@ -79,22 +69,27 @@ class Terms(Predictor):
     def total(self, pairs: Pairs) -> Array:
         """The sum of the terms for each pair."""
         total = np.full(len(pairs), self.mean, np.float64)
-        if self.user_effect is not None:
-            total += look_up(self.user_effect, pairs.user)
-        if self.item_effect is not None:
-            total += look_up(self.item_effect, pairs.item)
-        if self.user_factors is not None and self.item_factors is not None:
-            for rows in chunks(len(pairs), _CACHED // max(self.item_factors.shape[1], 1) + 1):
-                total[rows] += np.einsum(
-                    "ij,ij->i",
-                    look_up(self.user_factors, pairs.user[rows]),
-                    look_up(self.item_factors, pairs.item[rows]),
-                )
-        if self.time_terms and pairs.timestamp is not None:
-            timed = pairs.timestamp != NO_TIME
-            columns = pairs.user[timed], pairs.item[timed], pairs.timestamp[timed]
-            total[timed] += sum(term.effect(*columns) for term in self.time_terms)
+        for _, term in self._each_term(pairs):
+            total += term
         return total
+
+    def terms(self, pairs: Pairs) -> dict[str, Array]:
+        return {"mean": np.full(len(pairs), self.mean, np.float64), **dict(self._each_term(pairs))}
+
+    def _each_term(self, pairs: Pairs) -> Iterator[tuple[str, Array]]:
+        if self.user_effect is not None:
+            yield "user", look_up(self.user_effect, pairs.user)
+        if self.item_effect is not None:
+            yield "item", look_up(self.item_effect, pairs.item)
+        if self.user_factors is not None and self.item_factors is not None:
+            yield "factors", _products(self.user_factors, self.item_factors, pairs)
+        if self.time_terms:
+            time = np.zeros(len(pairs))
+            if pairs.timestamp is not None:
+                timed = pairs.timestamp != NO_TIME
+                columns = pairs.user[timed], pairs.item[timed], pairs.timestamp[timed]
+                time[timed] = sum(term.effect(*columns) for term in self.time_terms)
+            yield "time", time
 
     def predict_grid(self, users: Array, items: Array) -> Array:
         # Effects ride along as two more factors, so that one product writes the whole grid.
@@ -108,30 +103,74 @@ class Terms(Predictor):
         return grid
 
     def fold_in(self, ratings: Ratings) -> Self | None:
-        if self.new_users is None:
+        if self._fold_in is None:
             return None
+        rest, factors = self.without_users(), self._paired_factors(len(ratings.items))
+        rows = self._fold_in.solve(ratings, ratings.rating - rest.total(ratings), factors)
+        user_factors = None if self.user_factors is None else rows[:, 1:].astype(factors.dtype)
+        return replace(
+            rest, user_effect=rows[:, 0], user_factors=user_factors, new_users=self._fold_in
+        )
+
+    def without_users(self) -> Self:
+        """The terms that stay fixed when users are folded in."""
         kept = (term.for_new_users() for term in self.time_terms)
-        rest = replace(
-            self, user_effect=None, user_factors=None, time_terms=tuple(t for t in kept if t)
-        )
-        factors = self.item_factors
-        solved = self.new_users.solve(
-            ratings,
-            ratings.rating - rest.total(ratings),
-            np.zeros((len(ratings.items), 0)) if factors is None else factors,
-        )
-        user_factors = None if factors is None else solved[:, 1:].astype(factors.dtype)
-        return replace(rest, user_effect=solved[:, 0], user_factors=user_factors)
+        time_terms = tuple(term for term in kept if term is not None)
+        return replace(self, user_effect=None, user_factors=None, time_terms=time_terms)
+
+    @cached_property
+    def _fold_in(self) -> FoldIn | None:
+        if self.new_users is not None:
+            return self.new_users
+        if self.user_effect is None and self.user_factors is None:
+            return None
+        effect, factors = effect_and_factors(self.user_effect, self.user_factors)
+        variance = effect.var()
+        if self.item_factors is not None and factors.size:
+            covariance = np.atleast_2d(np.cov(factors, rowvar=False, bias=True))
+            variance += np.vecdot(self.item_factors @ covariance, self.item_factors).mean()
+        return Ridge.from_population(effect, factors, np.sqrt(_NOISE_RATIO * variance) or 1.0)
+
+    def _paired_factors(self, n_items: int) -> Array:
+        """The items' factors; none where the users have none."""
+        if self.user_factors is None or self.item_factors is None:
+            return np.zeros((n_items, 0))
+        return self.item_factors
+
+    def contributions(self, history: Ratings, items: Array) -> Array | None:
+        folded = self.fold_in(history)
+        if folded is None:
+            return None
+        pairs = Pairs(np.zeros_like(items), items)
+        if len(history) > 1:
+            without = self._predict_without_each(history, items)
+        else:
+            without = (self.fold_in(history.take(slice(0))) or self).predict(pairs)
+        falls: Array = folded.predict(pairs)[:, None] - np.atleast_2d(without).T
+        return falls[:, : len(history)]
+
+    def _predict_without_each(self, history: Ratings, items: Array) -> Array:
+        """A history x items matrix: the predictions with each rating left out of the fold-in."""
+        assert self._fold_in is not None
+        rest, factors = self.without_users(), self._paired_factors(len(history.items))
+        rows = self._fold_in.leave_one_out(history, history.rating - rest.total(history), factors)
+        fixed = rest.total(Pairs(np.full_like(items, -1), items))
+        predictions: Array = fixed + rows @ design_rows(factors, items).T
+        return predictions
 
     def with_items(self, new: Catalogue) -> Self | None:
         if self.new_items is None or self.item_effect is None:
             return None
-        rows = new.indicators(self.new_items.names) @ self.new_items.weights
-        factors = self.item_factors
+        rows, factors = self.new_items.rows(new), self.item_factors
         if factors is not None:
             factors = np.concatenate([factors, rows[:, 1:]], dtype=factors.dtype)
         effect = np.concatenate([self.item_effect, rows[:, 0]])
         return replace(self, item_effect=effect, item_factors=factors)
+
+    def update(self, ratings: Ratings, new: Array) -> "Terms":
+        from ratinglab.scoring.update import update_terms
+
+        return update_terms(self, ratings, new)
 
     def similarity(self, item: int) -> Array | None:
         if self.item_factors is None:
@@ -143,5 +182,30 @@ class Terms(Predictor):
         return cosines
 
 
+def effect_and_factors(effect: Array | None, factors: Array | None) -> tuple[Array, Array]:
+    """One side's terms, of which one may be missing: then effects of 0, or no factors."""
+    if effect is None:
+        assert factors is not None
+        return np.zeros(len(factors)), factors
+    return effect, np.zeros((len(effect), 0)) if factors is None else factors
+
+
+def _products(user_factors: Array, item_factors: Array, pairs: Pairs) -> Array:
+    products = np.empty(len(pairs), np.result_type(user_factors, item_factors))
+    for rows in chunks(len(pairs), _CACHED // max(item_factors.shape[1], 1) + 1):
+        left, right = (
+            look_up(user_factors, pairs.user[rows]),
+            look_up(item_factors, pairs.item[rows]),
+        )
+        products[rows] = np.einsum("ij,ij->i", left, right)
+    return products
+
+
 def _columns(parts: list[Array]) -> Array:
     return np.concatenate([p if p.ndim == 2 else p[:, None] for p in parts], 1, dtype=np.float32)
+
+
+def padded(array: Array, length: int, fill: Array | float = 0) -> Array:
+    """A copy, with rows of `fill` appended up to this length."""
+    added = np.broadcast_to(fill, (length - len(array), *array.shape[1:]))
+    return np.concatenate([array, added.astype(array.dtype)])

@@ -10,6 +10,7 @@ from ratinglab.arrays import Array, order_in_time, stable_order
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.kernels import in_threads
+from ratinglab.models.bayes_mf.attributes import AttributeFeatures
 from ratinglab.models.bayes_mf.features import Embedding, embed, feature_blocks
 from ratinglab.models.bayes_mf.paths import Paths
 from ratinglab.models.bayes_mf.prior import Prior
@@ -42,6 +43,8 @@ class ChainData:
     item_embedding: Embedding
     user_features: list[Array]
     item_features: list[Array]
+    user_attributes: AttributeFeatures | None
+    item_attributes: AttributeFeatures | None
 
     @classmethod
     def of(cls, train: Ratings, random: np.random.Generator, threads: int) -> "ChainData":
@@ -49,7 +52,7 @@ class ChainData:
         ratings = train.take(_order(train.user, train.timestamp))
         users = embed(ratings.user, ratings.item, random, threads)
         items = embed(ratings.item, ratings.user, random, threads)
-        facts = train.facts if train.catalogue else None
+        facts, described = train.facts if train.catalogue else None, train.user_attributes
         return cls(
             ratings,
             by_item=_order(ratings.item, ratings.timestamp),
@@ -57,7 +60,19 @@ class ChainData:
             item_embedding=items,
             user_features=feature_blocks(train.user_counts, users, None, random),
             item_features=feature_blocks(train.item_counts, items, facts, random),
+            user_attributes=AttributeFeatures.of(described and described.of(train.users)),
+            item_attributes=AttributeFeatures.of(None if facts is None else facts.attributes),
         )
+
+    def attribute_columns(self) -> list[str]:
+        """The columns that the features come from, such as `user.age`."""
+        sides = {"user": self.user_attributes, "item": self.item_attributes}
+        return [
+            f"{side}.{column}"
+            for side, features in sides.items()
+            if features is not None
+            for column in features.encoder.columns
+        ]
 
 
 class Chain:
@@ -143,6 +158,7 @@ def _users(data: ChainData, factors: int, random: np.random.Generator) -> Side:
         paths = Paths(times, tuple(USER_SCALES.values()), _USER_AMPLITUDE)
     prior = Prior(
         data.user_features,
+        data.user_attributes,
         mean=np.array([0, 1] + [0] * factors),
         precision=np.array([_EFFECT_PRECISION] + [_FACTOR_PRECISION] * (1 + factors)),
         owners=len(partners),
@@ -158,6 +174,7 @@ def _items(data: ChainData, factors: int, random: np.random.Generator) -> Side:
         paths = Paths(SparseRows(partners.indptr, ticks), _ITEM_SCALES, _ITEM_AMPLITUDE)
     prior = Prior(
         data.item_features,
+        data.item_attributes,
         mean=np.array([1, 0] + [0] * factors),
         precision=np.array([0, _EFFECT_PRECISION] + [_FACTOR_PRECISION] * factors),
         owners=len(partners),

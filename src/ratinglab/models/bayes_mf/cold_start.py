@@ -3,45 +3,56 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from ratinglab.arrays import CHUNK, Array, sum_by
+from ratinglab.arrays import Array
 from ratinglab.data.ratings import Ratings
+from ratinglab.models.bayes_mf.attributes import AttributeFeatures, fit_attribute_weights
 from ratinglab.models.bayes_mf.chain import ChainData
 from ratinglab.models.bayes_mf.features import Embedding
 from ratinglab.scoring.fold_in import Ridge
 from ratinglab.scoring.posterior.posterior import Posterior
-from ratinglab.scoring.posterior.variance import NOISE, POSTERIOR, PredictiveVariance
-from ratinglab.scoring.terms import FactWeights
+from ratinglab.scoring.posterior.unknown_ids import with_unknown_effects
+from ratinglab.scoring.posterior.variance import NOISE, PredictiveVariance
+from ratinglab.scoring.side_information import AttributeWeights, FactWeights
+from ratinglab.scoring.terms import effect_and_factors
 
 # All set by hand.
 _INFLATION = 2.0  # of a new user's prior variance: users vary more than their posterior means do
 _JITTER = 0.02  # of each column's mean square: keeps that prior invertible with few users
 _IMPLICIT_SHRINKAGE = 40  # users, in the regression on what they rated
-_UNKNOWN_SHRINKAGE = 20  # ratings, in the effect of an unknown user or item
 _FACT_SHRINKAGE = 10  # items, in the regression on genres and decades
 _MAX_FACTS = 256  # the commonest
 
 
-def with_cold_start(posterior: Posterior, data: ChainData) -> Posterior:
+def with_cold_start(
+    posterior: Posterior, data: ChainData, random: np.random.Generator
+) -> Posterior:
     """The posterior, able to fold in new users, and to score new items and unknown ids."""
     ratings = data.ratings
-    users = _rows(posterior.user_effect, posterior.user_factors)
-    items = _rows(posterior.item_effect, posterior.item_factors)
-    sample = ratings.take(slice(None, None, len(ratings) // CHUNK + 1))
-    unknown_user_effect, unknown_item_effect = _unknown_effects(posterior, sample)
-    return replace(
-        posterior,
-        new_users=_new_user_prior(users, ratings, data.user_embedding, posterior.variance),
-        new_items=_fact_weights(items, ratings),
-        unknown_user_effect=unknown_user_effect,
-        unknown_item_effect=unknown_item_effect,
+    users = np.column_stack(effect_and_factors(posterior.user_effect, posterior.user_factors))
+    items = np.column_stack(effect_and_factors(posterior.item_effect, posterior.item_factors))
+    # Attributes come first, and the other regressions take what they leave.
+    of_users, users = _take_out(data.user_attributes, users, ratings.user_counts, random)
+    of_items, items = _take_out(data.item_attributes, items, ratings.item_counts, random)
+    prior = _new_user_prior(users, ratings, data.user_embedding, posterior.variance)
+    new_items = _fact_weights(items, ratings)
+    if of_items is not None:
+        no_facts = FactWeights((), np.zeros((0, items.shape[1]), np.float32))
+        new_items = replace(new_items or no_facts, attributes=of_items)
+    posterior = replace(
+        posterior, new_users=replace(prior, attributes=of_users), new_items=new_items
     )
+    return with_unknown_effects(posterior, ratings)
 
 
-def _rows(effect: Array | None, factors: Array | None) -> Array:
-    assert effect is not None and factors is not None
-    return np.column_stack([effect, factors])
+def _take_out(
+    features: AttributeFeatures | None, rows: Array, counts: Array, random: np.random.Generator
+) -> tuple[AttributeWeights | None, Array]:
+    """The regression of the rows on any attributes, and what it leaves of them."""
+    if features is None:
+        return None, rows
+    found = fit_attribute_weights(features, rows, counts, random)
+    return found, (rows - features.matrix @ found.weights - found.intercept).astype(np.float32)
 
 
 def _new_user_prior(
@@ -59,30 +70,11 @@ def _new_user_prior(
     user_noise = variance.users[-1, NOISE]
     covariance = _INFLATION * (errors.T @ errors).astype(np.float64)
     covariance += np.diag(_JITTER * np.square(users).mean(axis=0) + 1e-9 * user_noise)
-    noise = user_noise + variance.items[:-1, POSTERIOR].mean() + variance.by_count[-1]
     return Ridge(
         prior_mean=mean - embedding.offset @ slopes,
-        penalty=noise * np.linalg.inv(covariance),
+        penalty=variance.typical_noise * np.linalg.inv(covariance),
         item_weight=1 / variance.items[:-1, NOISE],
         implicit=(embedding.loadings @ slopes).astype(np.float32),
-    )
-
-
-def _unknown_effects(posterior: Posterior, ratings: Ratings) -> tuple[Array, Array]:
-    """People choose what they rate, so an item's unknown rater resembles its known ones."""
-    total, unknown = posterior.total(ratings), np.full_like(ratings.user, -1)
-    weight = np.ones(len(ratings))
-    if ratings.timestamp is not None:  # and the later ones most
-        weight = 2 * pd.Series(ratings.timestamp).rank(pct=True).to_numpy()
-
-    def mean_loss(masked: Ratings, codes: Array, length: int) -> Array:
-        sums = sum_by(codes, length, (total - posterior.total(masked)) * weight)
-        means = sums / (sum_by(codes, length, weight) + _UNKNOWN_SHRINKAGE)
-        return np.append(means, 0).astype(np.float32)
-
-    return (
-        mean_loss(replace(ratings, user=unknown), ratings.item, len(ratings.items)),
-        mean_loss(replace(ratings, item=unknown), ratings.user, len(ratings.users)),
     )
 
 

@@ -95,7 +95,7 @@ def fit(
     best = min(map(calibrated, links), key=lambda calibration: calibration.rmse)
     best.chain.observed = None
     posterior = trace.run(best.chain, rest, discard=min(_SETTLING, rest // 8), final=True)
-    posterior = with_cold_start(posterior, data)
+    posterior = with_cold_start(posterior, data, random)
     if best.coefficients is not None:
         features = NeighbourFeatures.find(posterior, ratings, data.item_embedding, threads)
         posterior = replace(
@@ -106,6 +106,8 @@ def fit(
         )
         log.metrics["rehearsal_rmse"] = best.rmse
     log.chosen["link"] = _name(posterior.link)
+    if used := data.attribute_columns():
+        log.chosen["attributes"] = ", ".join(used)
     columns = ["sweep", "link", "train_rmse", "averaged"]
     log.tables["convergence"] = pd.DataFrame(trace.rows, columns=columns)
     log.tables["effect_sizes"] = effect_sizes(posterior, _sample(ratings))

@@ -24,9 +24,9 @@ class BayesMf(Model):
     """score = mean + b_u + s_u b_i + p_u . q_i + drift_u(t) + drift_i(t) + sum_j w_ij e_uj
 
     The posterior mean, by Gibbs sampling. The priors of the effects and factors are regressions on
-    who rated what, genres and year, and are sampled too, so nothing needs a search. Each user and
-    item has its own noise level. e_uj is the user's residual on a near neighbour j of item i.
-    The rating is the score or, with the ordinal link, the band in which the score falls.
+    who rated what, genres, year and any attributes, and are sampled too, so nothing needs a search.
+    Each user and item has its own noise level. e_uj is the user's residual on a near neighbour j of
+    item i. The rating is the score or, with the ordinal link, the band in which the score falls.
     """
 
     name = "bayes_mf"

@@ -5,7 +5,14 @@ import numpy as np
 from ratinglab.arrays import Array
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.kernels.gibbs import draw_paths
-from ratinglab.scoring.posterior.drift import Drift, ItemPeriods, correlation, quantise
+from ratinglab.scoring.posterior.drift import (
+    Drift,
+    ItemPeriods,
+    correlation,
+    group_into_knots,
+    quantise,
+    since_origin,
+)
 
 # Set by hand:
 _MANY_KNOTS = 1_000_000  # from here on, the scales take turns
@@ -22,11 +29,8 @@ class Paths:
 
     def __init__(self, times: SparseRows, scales: tuple[float, ...], amplitude: float) -> None:
         """`times` has a row per owner: the times of its ratings, rising."""
-        starts_knot = np.diff(times.indices, prepend=times.indices[0]) != 0
-        starts_knot[times.indptr[:-1]] = True
-        self._rating_indptr = np.append(np.flatnonzero(starts_knot), len(times.indices))
-        knot_indptr = np.searchsorted(self._rating_indptr, times.indptr)
-        self._knots = knots = SparseRows(knot_indptr, times.indices[starts_knot])
+        knots, self._rating_indptr = group_into_knots(times)
+        self._knots = knots
         self.scales = scales
         gaps = np.diff(knots.indices, prepend=knots.indices[0]).astype(np.float32)
         self._decay = np.array([correlation(gaps, scale) for scale in scales])
@@ -89,18 +93,16 @@ class Paths:
         """The mean of the paths' draws, times `unit`."""
         knots, mean = self._knots, self._total / self._draws.clip(1)[:, None]
         values, step = quantise(mean)
-        origin = int(knots.indices.min())
-        times = knots.indices - origin
+        origin, times = since_origin(knots)
         means = np.add.reduceat(mean.sum(axis=0), knots.indptr[:-1]) / knots.counts * unit
         return Drift(
             scales=self.scales,
             origin=origin,
-            knots=SparseRows(
-                knots.indptr, times.astype(np.uint32) if times.max() < 2**32 else times
-            ),
+            knots=times,
             values=values,
             unit=step * unit,
             means=means.astype(np.float32),
+            amplitudes=tuple((np.sqrt(np.square(self.amplitude).mean(axis=1)) * unit).tolist()),
         )
 
 

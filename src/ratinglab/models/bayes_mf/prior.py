@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from ratinglab.arrays import Array
+from ratinglab.models.bayes_mf.attributes import AttributeFeatures, AttributeRegression
 
 # Set by hand:
 _SHRINKAGE_SHAPE = 4.0  # of the Gamma prior that ties a block's precisions together
@@ -17,10 +18,18 @@ class Prior:
 
     The weights of each block of features have their own precision per column, their shrinkage,
     and those share a sampled rate. So the chain learns how much each block says, and a block that
-    says nothing drops out. A block's features must be orthogonal.
+    says nothing drops out. A block's features must be orthogonal. Attributes are sparse, so they
+    have a regression of their own, which adds to the mean.
     """
 
-    def __init__(self, blocks: list[Array], mean: Array, precision: Array, owners: int) -> None:
+    def __init__(
+        self,
+        blocks: list[Array],
+        attributes: AttributeFeatures | None,
+        mean: Array,
+        precision: Array,
+        owners: int,
+    ) -> None:
         blocks = [np.ones((owners, 1)), *blocks]
         self.features = np.hstack(blocks, dtype=np.float32)
         self.weights = np.zeros((self.features.shape[1], len(mean)), np.float32)
@@ -33,6 +42,26 @@ class Prior:
         self._shrinkage = np.full((len(blocks), self.free.sum()), _INITIAL_SHRINKAGE)
         self._shrinkage[0] = 0  # the intercept has a flat prior
         self._rates = np.full(len(blocks), 1 / _INITIAL_SHRINKAGE)
+        self._attributes = None
+        if attributes is not None:
+            self._attributes = AttributeRegression(attributes, self.free.sum())
+            self._from_attributes = np.zeros((owners, len(mean)), np.float32)
+
+    def mean(self, owners: slice) -> Array:
+        """The prior mean of these owners' rows."""
+        mean: Array = self.features[owners] @ self.weights
+        if self._attributes is not None:
+            mean += self._from_attributes[owners]
+        return mean
+
+    def redraw_attributes(self, rows: Array, random: np.random.Generator) -> None:
+        """Redraw the regression on any attributes, given all owners' rows."""
+        if self._attributes is None:
+            return
+        before = (rows[:, : len(self.free)] - self.mean(slice(None)))[:, self.free]
+        errors = before.copy()
+        self._attributes.redraw(errors, self.precision[self.free], random)
+        self._from_attributes[:, self.free] += before - errors
 
     def redraw(
         self, products: Array, squares: Array, overrelaxation: float, random: np.random.Generator

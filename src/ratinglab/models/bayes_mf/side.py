@@ -71,7 +71,7 @@ class Side:
             partner_precision[~observed] = _NO_WEIGHT
             observed_counts = np.add.reduceat(observed, indptr[:-1], dtype=np.int64)
         weight = partner_precision * np.repeat(self.noise_precision[owners], counts)
-        values, mean = self.values[owners], prior.features[owners] @ prior.weights
+        values, mean = self.values[owners], prior.mean(owners)
         draw_coefficients(
             indptr=indptr,
             partner=partner,
@@ -98,6 +98,7 @@ class Side:
         """End this side's half of a sweep, given what `redraw` returned for each shard."""
         total = np.stack(statistics).sum(axis=0, dtype=np.float64)
         self.prior.redraw(total[:-1], total[-1], overrelaxation, random)
+        self.prior.redraw_attributes(self.values, random)
         if self.paths is not None:
             self.paths.redraw_prior(random)
 

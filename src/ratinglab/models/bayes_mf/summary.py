@@ -84,25 +84,18 @@ def _posterior_variance(side: Side, other: Side, information: Array) -> Array:
 
 
 def effect_sizes(posterior: Posterior, rows: Ratings) -> pd.DataFrame:
-    """The standard deviation of each term over these ratings."""
-    terms = posterior
-    nothing = Posterior(0.0, variance=terms.variance, half_width=terms.half_width)
-    parts = {
-        "user": replace(nothing, user_effect=terms.user_effect),
-        "item": replace(nothing, item_effect=terms.item_effect),
-        "factors": replace(
-            nothing, user_factors=terms.user_factors, item_factors=terms.item_factors
-        ),
-    }
-    for term in terms.time_terms:
+    """The standard deviation of each term over these ratings, which go user by user."""
+    terms = posterior.terms(replace(rows, timestamp=None))
+    sizes = {name: terms[name].std() for name in ("user", "item", "factors")}
+    for term in posterior.time_terms:
+        assert rows.timestamp is not None
         if isinstance(term, Drift):
-            for name, scale, values in zip(USER_SCALES, term.scales, term.values, strict=True):
-                alone = replace(term, scales=(scale,), values=values[None], means=0 * term.means)
-                parts[f"user drift: {name}"] = replace(nothing, time_terms=(alone,))
+            paths = term.paths_at(rows.user, rows.timestamp)
+            for name, path in zip(USER_SCALES, paths, strict=True):
+                sizes[f"user drift: {name}"] = path.std() * term.unit
         else:
-            parts["item drift"] = replace(nothing, time_terms=(term,))
-    if terms.residual_neighbours is not None:
-        parts["kindred items"] = replace(nothing, residual_neighbours=terms.residual_neighbours)
-    sizes = {name: part.predict(rows).std() for name, part in parts.items()}
-    sizes["noise"] = np.sqrt(terms.variance.users[rows.user, NOISE].mean())
+            sizes["item drift"] = term.effect(rows.user, rows.item, rows.timestamp).std()
+    if "residual neighbours" in terms:
+        sizes["residual neighbours"] = terms["residual neighbours"].std()
+    sizes["noise"] = np.sqrt(posterior.variance.users[rows.user, NOISE].mean())
     return pd.DataFrame({"effect": list(sizes), "deviation": np.array(list(sizes.values()), float)})

@@ -1,6 +1,6 @@
 """Users' and items' effects as they wander through time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ratinglab.arrays import Array, chunks, look_up, stable_order
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
-from ratinglab.scoring.terms import TimeTerm
+from ratinglab.scoring.terms import TimeTerm, padded
 
 _NO_KNOT = np.float32(1e18)  # the distance in seconds to a knot that does not exist
 _BATCH = 1 << 14  # pairs whose temporaries fit the processor's cache
@@ -26,6 +26,24 @@ def quantise(values: Array) -> tuple[Array, float]:
     return np.rint(values / unit).astype(np.int8), unit
 
 
+def group_into_knots(times: SparseRows) -> tuple[SparseRows, Array]:
+    """From each owner's rising times: its distinct ones, and the indptr of their ratings."""
+    starts_knot = np.diff(times.indices, prepend=times.indices[0]) != 0
+    starts_knot[times.indptr[:-1]] = True
+    rating_indptr = np.append(np.flatnonzero(starts_knot), len(times.indices))
+    knots = SparseRows(np.searchsorted(rating_indptr, times.indptr), times.indices[starts_knot])
+    return knots, rating_indptr
+
+
+def since_origin(knots: SparseRows) -> tuple[int, SparseRows]:
+    """The earliest time, and the knots in seconds since then, in four bytes if they fit."""
+    origin = int(knots.indices.min())
+    times = knots.indices - origin
+    return origin, SparseRows(
+        knots.indptr, times.astype(np.uint32) if times.max() < 2**32 else times
+    )
+
+
 @stored("drift")
 @dataclass(frozen=True, eq=False)
 class Drift(TimeTerm):
@@ -41,6 +59,7 @@ class Drift(TimeTerm):
     values: Array  # int8, scales x knots
     unit: float  # of `values`
     means: Array  # per user
+    amplitudes: tuple[float, ...] = ()  # each path's prior standard deviation, for updates
 
     def effect(self, user: Array, item: Array, timestamp: Array) -> Array:
         # User by user, the search and the reads stay in the processor's cache.
@@ -49,7 +68,8 @@ class Drift(TimeTerm):
         for batch in chunks(len(user), _BATCH):
             rows = order[batch]
             effect[rows] = sum(self.paths_at(user.take(rows), timestamp.take(rows)))
-        centred: Array = effect * self.unit - look_up(self.means, user)
+        known = np.where(user < len(self.means), user, -1)
+        centred: Array = effect * self.unit - look_up(self.means, known)
         return centred
 
     def paths_at(self, user: Array, timestamp: Array) -> list[Array]:
@@ -74,6 +94,21 @@ class Drift(TimeTerm):
             bridge += right * (1 - left * left) * values.take(after, mode="clip")
             paths.append(bridge / (1 - np.square(left * right)) * has_knots)
         return paths
+
+    def moved(self, users: Array, knots: SparseRows, change: Array, n_users: int) -> "Drift":
+        """With these rising users at new `knots`, where their paths change by knots x scales."""
+        paths = (
+            np.column_stack(self.paths_at(users[knots.rows], knots.indices)) + change / self.unit
+        )
+        paths = paths.clip(-127, 127)
+        means = padded(self.means, n_users)
+        sums = np.add.reduceat(paths.sum(axis=1), knots.indptr[:-1])
+        means[users] = sums / knots.counts * self.unit
+        times = self.knots.indices.astype(np.int64) + self.origin
+        table = SparseRows(self.knots.indptr, times, self.values.T)
+        table = table.with_rows(users, replace(knots, data=np.rint(paths).astype(np.int8)), n_users)
+        origin, knots = since_origin(table)
+        return replace(self, origin=origin, knots=knots, values=table.values.T.copy(), means=means)
 
     def for_new_users(self) -> None:
         return None

@@ -1,19 +1,25 @@
 """The sum of terms that `bayes_mf` leaves, which also knows how unsure it is."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from ratinglab.arrays import Array, chunks
+from ratinglab.arrays import Array, chunks, look_up
+from ratinglab.data.attributes import Attributes
 from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.stored import stored
+from ratinglab.scoring.fold_in import Ridge, design_rows
 from ratinglab.scoring.posterior.ordinal import Ordinal
 from ratinglab.scoring.posterior.residual_neighbours import ResidualNeighbours
 from ratinglab.scoring.posterior.variance import PredictiveVariance
-from ratinglab.scoring.terms import Terms
+from ratinglab.scoring.terms import Terms, effect_and_factors, padded
 
 _EM_STEPS = 4  # in folding in behind a link; set by hand
+# Behind a link, leaving out each of n ratings costs n^2. Past this n it would take over a twentieth
+# of a second, so the other ratings keep their latent scores.
+_LONG_HISTORY = 400
 
 
 @stored("posterior")
@@ -29,6 +35,8 @@ class Posterior(Terms):
     # in a 0, for the codes that they do not cover.
     unknown_user_effect: Array | None = None
     unknown_item_effect: Array | None = None
+    # Marks the users who have only attributes, which add to what an unknown user gets.
+    without_ratings: Array | None = None
 
     def predict(self, pairs: Pairs) -> Array:
         score = self.total(pairs)
@@ -42,12 +50,32 @@ class Posterior(Terms):
             score += self.residual_neighbours.grid(users, items)
         return self._rating(score, users[:, None], items)
 
+    def terms(self, pairs: Pairs) -> dict[str, Array]:
+        terms = super().terms(pairs)
+        for name, effect in self._unknown_effects(pairs.user, pairs.item):
+            terms[name] = terms[name] + effect
+        if self.residual_neighbours is not None:
+            terms["residual neighbours"] = self.residual_neighbours.effect(pairs)
+        if self.link is not None:
+            terms["link"] = self.predict(pairs) - sum(terms.values())
+        return terms
+
     def _rating(self, score: Array, user: Array, item: Array) -> Array:
-        _add_where(user < 0, self.unknown_user_effect, item, score)
-        _add_where(item < 0, self.unknown_item_effect, user, score)
+        for _, effect in self._unknown_effects(user, item):
+            score += effect
         if self.link is None:
             return score
         return self.link.expected_rating(score, self.variance.deviation(user, item))
+
+    def _unknown_effects(self, user: Array, item: Array) -> Iterator[tuple[str, Array]]:
+        """What stands in for the user's and the item's term where unknown. The codes broadcast."""
+        unknown_user, unknown_item = user < 0, item < 0
+        if self.without_ratings is not None:
+            unknown_user = unknown_user | look_up(self.without_ratings, user)
+        if self.unknown_user_effect is not None and unknown_user.any():
+            yield "user", unknown_user * _or_last(self.unknown_user_effect, item)
+        if self.unknown_item_effect is not None and unknown_item.any():
+            yield "item", unknown_item * _or_last(self.unknown_item_effect, user)
 
     def interval(self, pairs: Pairs, prediction: Array) -> tuple[Array, Array]:
         half = self.half_width * self.deviation(pairs, prediction)
@@ -78,29 +106,97 @@ class Posterior(Terms):
         deviation = self.variance.deviation(ratings.user, ratings.item)
         return self.link.expected_score(ratings.rating, total, deviation)
 
-    def fold_in(self, ratings: Ratings) -> Self | None:
-        unknown = replace(ratings, user=np.full_like(ratings.user, -1))
-        total = self.total(unknown)
-        # Behind a link the scores are latent: take their expectation, fit, and take it again.
-        for _ in range(1 if self.link is None else _EM_STEPS):
-            scores = self.latent_scores(unknown, total)
-            folded = super().fold_in(replace(ratings, rating=scores))
-            if folded is None:
-                return None
-            total = folded.total(ratings)
-        assert folded is not None
-        residuals = scores - total
+    @property
+    def user_prior(self) -> Ridge:
+        """The prior of a new user's row."""
+        assert isinstance(self.new_users, Ridge)
+        return self.new_users
+
+    def fold_in(self, ratings: Ratings) -> Self:
+        scores, folded = self._fold_in_scores(ratings)
+        residuals = scores - folded.total(ratings)
         neighbours = self.residual_neighbours
         if neighbours is not None:
             neighbours = neighbours.of_new_users(ratings, residuals)
         # Expected scores lie closer to the fit than real ones, and would understate the noise.
         variance = self.variance.of_new_users(ratings, residuals if self.link is None else None)
-        return replace(
+        folded = replace(
             folded, residual_neighbours=neighbours, variance=variance, unknown_item_effect=None
         )
+        attributes = self.user_prior.attributes
+        if attributes is None:
+            return folded
+        # Users without rows are scored as `with_users` scores them.
+        without = ratings.user_counts == 0
+        users = ratings.users.take(np.flatnonzero(without))
+        rows = attributes.rows((ratings.user_attributes or Attributes(users, {})).of(users))
+        effect, factors = effect_and_factors(folded.user_effect, folded.user_factors)
+        effect[without], factors[without] = rows[:, 0], rows[:, 1:]
+        return replace(folded, without_ratings=without)
+
+    def _fold_in_scores(self, ratings: Ratings) -> tuple[Array, Self]:
+        """The scores behind the ratings, and the terms that are fitted to them."""
+        unknown = replace(ratings, user=np.full_like(ratings.user, -1))
+        # Behind a link the scores are latent: take their expectation, fit, and take it again.
+        fitted, pairs = self, unknown
+        for _ in range(self._em_steps):
+            scores = self.latent_scores(unknown, fitted.total(pairs))
+            fitted, pairs = super().fold_in(replace(ratings, rating=scores)) or self, ratings
+        return scores, fitted
+
+    @property
+    def _em_steps(self) -> int:
+        return 1 if self.link is None else _EM_STEPS
+
+    def _predict_without_each(self, history: Ratings, items: Array) -> Array:
+        # `fold_in`, for all the shorter histories at once: each has a row in these matrices.
+        assert self.item_factors is not None
+        rest, design = self.without_users(), design_rows(self.item_factors, history.item)
+        fixed = rest.total(history)
+        unknown = replace(history, user=np.full_like(history.user, -1))
+        long = len(history) > _LONG_HISTORY
+        scores = self._fold_in_scores(history)[0] if long else self.latent_scores(unknown, fixed)
+        rows = self.user_prior.leave_one_out(history, scores - fixed, self.item_factors)
+        for _ in range(0 if long else self._em_steps - 1):
+            scores = self.latent_scores(unknown, fixed + rows @ design.T)
+            rows = self.user_prior.leave_one_out(history, scores - fixed, self.item_factors)
+        score = rest.total(Pairs(np.full_like(items, -1), items))
+        score = score + rows @ design_rows(self.item_factors, items).T
+        if self.residual_neighbours is not None:
+            weights = self.residual_neighbours.weights_on(history.item, items)
+            near = np.flatnonzero(weights.any(axis=1))
+            residuals = scores[..., near] - fixed[near] - rows @ design[near].T
+            residuals[near, np.arange(len(near))] = 0  # the rating that is left out
+            score += self.residual_neighbours.as_stored(residuals) @ weights[near]
+        if self.link is None:
+            return np.asarray(score)
+        variance = self.variance.of_new_users(history.take(slice(1, None)), None)
+        return self.link.expected_rating(score, variance.deviation(history.user[:1], items))
+
+    def with_users(self, new: Attributes) -> Self | None:
+        if self.user_prior.attributes is None:
+            return None
+        rows = self.user_prior.attributes.rows(new)
+        effect, factors = effect_and_factors(self.user_effect, self.user_factors)
+        n_users = len(effect) + len(rows)
+        without = (
+            np.zeros(len(effect), bool) if self.without_ratings is None else self.without_ratings
+        )
+        return replace(
+            self,
+            user_effect=np.concatenate([effect, rows[:, 0]], dtype=effect.dtype),
+            user_factors=np.concatenate([factors, rows[:, 1:]], dtype=factors.dtype),
+            variance=self.variance.padded(n_users, len(self.variance.items) - 1),
+            without_ratings=padded(without, n_users, True),
+        )
+
+    def update(self, ratings: Ratings, new: Array) -> "Posterior":
+        from ratinglab.scoring.posterior.update import update_posterior
+
+        return update_posterior(self, ratings, new)
 
 
-def _add_where(unknown: Array, effect: Array | None, codes: Array, score: Array) -> None:
-    """Add `effect[codes]` to `score` where `unknown`. The arrays broadcast."""
-    if effect is not None and unknown.any():
-        score += unknown * effect.take(np.minimum(codes, len(effect) - 1))
+def _or_last(table: Array, codes: Array) -> Array:
+    """`table[codes]`, with the last entry for a code beyond it."""
+    found: Array = table.take(np.minimum(codes, len(table) - 1))
+    return found

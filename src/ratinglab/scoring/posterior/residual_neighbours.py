@@ -1,7 +1,7 @@
 """What a user's ratings of an item's nearest neighbours, such as its sequels, add to its score."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -11,6 +11,7 @@ from ratinglab.arrays import Array, chunks, look_up, ranges, stable_order
 from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
+from ratinglab.scoring.terms import padded
 
 # Both keep what is read at random in the processor's cache, and change no result.
 _USERS = 128  # whose residuals are laid out at once, as a dense table
@@ -49,7 +50,8 @@ class ResidualNeighbours:
         cls, neighbours: ItemNeighbours, ratings: Ratings, residuals: Array, unit: float
     ) -> "ResidualNeighbours":
         """The term for the users of `ratings`."""
-        items, rounded = ratings.item.astype(neighbours.items.dtype), _round(residuals, unit)
+        items = ratings.item.astype(np.min_scalar_type(len(neighbours)))
+        rounded = _round(residuals, unit)
         by_user = SparseRows.group(ratings.user, len(ratings.users), items, rounded)
         return cls(neighbours, by_user, unit)
 
@@ -57,10 +59,38 @@ class ResidualNeighbours:
         """The same neighbours, for the users of `ratings`."""
         return self.of(self.neighbours, ratings, residuals, self.unit)
 
+    def renewed(self, histories: Ratings, residuals: Array) -> "ResidualNeighbours":
+        """With these residuals in place of the old, for the users who have rows in `histories`."""
+        users = np.flatnonzero(histories.user_counts)
+        theirs = self.of_new_users(histories, residuals).residuals.take(users)
+        return replace(
+            self, residuals=self.residuals.with_rows(users, theirs, len(histories.users))
+        )
+
+    def padded(self, n_items: int) -> "ResidualNeighbours":
+        """For this many items, of which the added ones have no neighbours."""
+        items, weights = self.neighbours.items, self.neighbours.weights
+        neighbours = ItemNeighbours(padded(items, n_items), padded(weights, n_items))
+        return replace(self, neighbours=neighbours)
+
+    def weights_on(self, rated: Array, items: Array) -> Array:
+        """A rated x items matrix: what a residual on each of `rated` adds to each of `items`."""
+        known = np.where(items < len(self.neighbours), items, -1)
+        is_neighbour = rated[:, None, None] == look_up(self.neighbours.items, known)
+        weights: Array = np.einsum(
+            "rij,ij->ri", is_neighbour, look_up(self.neighbours.weights, known)
+        )
+        return weights
+
+    def as_stored(self, residuals: Array) -> Array:
+        """These residuals, rounded as the term rounds its own."""
+        return _round(residuals, self.unit) * self.unit
+
     def batches(self, pairs: Pairs) -> Iterator[tuple[Array, Array]]:
         """Rows of `pairs`, and their user's residuals (in `unit`) on each of the neighbours."""
         n_items, residuals = len(self.neighbours), self.residuals
-        known = np.flatnonzero((pairs.user >= 0) & (pairs.item >= 0) & (pairs.item < n_items))
+        known_user = (pairs.user >= 0) & (pairs.user < len(residuals))
+        known = np.flatnonzero(known_user & (pairs.item >= 0) & (pairs.item < n_items))
         rows = known.take(stable_order(pairs.user.take(known)))
         user = pairs.user.take(rows)
         table, offsets = np.zeros(_USERS * n_items, np.int8), np.arange(_USERS) * n_items
@@ -90,6 +120,7 @@ class ResidualNeighbours:
         links, n_items = self.neighbours.transposed, len(self.neighbours)
         column = np.where((items >= 0) & (items < n_items), items, n_items)  # the last stays 0
         grid = np.empty((len(users), len(items)), np.float32)
+        users = np.where(users < len(self.residuals), users, -1)
         firsts = look_up(self.residuals.indptr, users)
         stops = firsts + look_up(self.residuals.counts, users)
         for row, own in enumerate(map(slice, firsts, stops)):

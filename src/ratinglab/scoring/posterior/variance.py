@@ -8,6 +8,7 @@ import numpy as np
 from ratinglab.arrays import Array, sum_by
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.stored import stored
+from ratinglab.scoring.terms import padded
 
 NOISE, POSTERIOR = 0, 1  # the columns of `users` and `items`
 
@@ -29,6 +30,17 @@ class PredictiveVariance:
         noise = of_user[..., NOISE] * of_item[..., NOISE]
         deviation: Array = np.sqrt(noise + of_user[..., POSTERIOR] + of_item[..., POSTERIOR])
         return deviation
+
+    @property
+    def typical_noise(self) -> float:
+        """The variance that no fit of a user's row can explain."""
+        unexplained = self.users[-1, NOISE] + self.items[:-1, POSTERIOR].mean() + self.by_count[-1]
+        return float(unexplained)
+
+    def padded(self, n_users: int, n_items: int) -> Self:
+        """For this many ids, of which the added ones are as unsure as unknown ones."""
+        users = padded(self.users, n_users + 1, self.users[-1])
+        return replace(self, users=users, items=padded(self.items, n_items + 1, self.items[-1]))
 
     def after(self, counts: Array) -> Array:
         """The posterior variance of users with this many ratings."""
