@@ -1,11 +1,12 @@
 """What each user has had, in order, and how much they liked it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from ratinglab.arrays import Array, order_in_time, stable_order
+from ratinglab.arrays import Array, order_in_time, stable_order, sum_by
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
@@ -13,6 +14,7 @@ from ratinglab.data.stored import stored
 # A rating is a dislike in this part of the way from the lowest rating to the mean one. That is one
 # star of five, or up to two points of ten; two stars still tell what somebody tends to choose.
 _DISLIKED = 1 / 3
+_FORGOTTEN = 1e-3  # a recency weight below this changes no list, and is not worth adding
 
 
 @stored("preference_scale")
@@ -50,6 +52,7 @@ class Histories:
     scale: PreferenceScale
     n_items: int
     timestamp: Array | None = None  # of each entry
+    user_features: SparseRows | None = None  # the users' encoded attributes
 
     @classmethod
     def of(cls, ratings: Ratings, scale: PreferenceScale | None = None) -> Self:
@@ -72,10 +75,55 @@ class Histories:
         """The preference of each entry."""
         return self.rows.values
 
+    @cached_property
+    def chosen(self) -> Array:
+        """1 for each entry, whatever its preference, but 0 for a dislike."""
+        return (self.preference > 0).astype(np.float32)
+
+    @cached_property
+    def user(self) -> Array:
+        """The user of each entry."""
+        return self.rows.rows
+
+    @cached_property
+    def age(self) -> Array:
+        """How many entries follow each entry in its history."""
+        last = np.repeat((self.rows.indptr[1:] - 1).astype(np.int32), self.rows.counts)
+        age: Array = last - np.arange(len(last), dtype=np.int32)
+        return age
+
+    @cached_property
+    def item_counts(self) -> Array:
+        """Entries per item."""
+        return sum_by(self.rows.indices, self.n_items)
+
+    def recent(self, decay: float) -> Array:
+        """`chosen`, times `decay` for each later entry."""
+        weights: Array = self.chosen * np.float32(decay) ** self.age.astype(np.float32)
+        weights[weights < _FORGOTTEN] = 0
+        return weights
+
+    def user_means(self, values: Array, weights: Array | None = None) -> Array:
+        """Each user's mean of `values`, of which each entry has one; 0 without entries."""
+        totals = np.bincount(self.user, values if weights is None else values * weights, len(self))
+        means: Array = totals / np.bincount(self.user, weights, len(self)).clip(1e-9)
+        return means
+
+    def item_means(self, values: Array, shrinkage: float) -> Array:
+        """Each item's mean of `values`, as if it had `shrinkage` more entries at the mean."""
+        totals = sum_by(self.rows.indices, self.n_items, values)
+        means: Array = (totals + shrinkage * totals.sum() / len(values)) / (
+            self.item_counts + shrinkage
+        )
+        return means.astype(np.float32)
+
     def take(self, users: Array) -> Self:
         """These users' histories. User -1 has none."""
         timestamp = None if self.timestamp is None else self.timestamp[self.rows.entries(users)]
-        return replace(self, rows=self.rows.take(users), timestamp=timestamp)
+        features = None if self.user_features is None else self.user_features.take(users)
+        return replace(
+            self, rows=self.rows.take(users), timestamp=timestamp, user_features=features
+        )
 
     def weighted(self, weights: Array) -> SparseRows:
         """A users x items matrix with one of `weights` for each entry."""

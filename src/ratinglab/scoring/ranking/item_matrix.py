@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from ratinglab.arrays import Array
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
+from ratinglab.scoring.ranking.histories import Histories
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _LENGTH_BITS = 11  # two rounded vectors' product then fits the 24 bits of a float32, with room
 
@@ -61,6 +65,13 @@ class ItemMatrix:
     low_rank: LowRank | None = None
     sparse: SparseRows | None = None
 
+    @classmethod
+    def of_largest(cls, columns: Array, values: Array) -> Self:
+        """A sparse matrix from the same number of entries for each row, of which some may be 0."""
+        kept = values != 0
+        data = values[kept].astype(np.float32)
+        return cls(sparse=SparseRows.from_counts(kept.sum(axis=1), columns[kept], data))
+
     def product(self, left: SparseRows, n_items: int) -> Array:
         """`left @ self`. A row's result is the same, to the bit, whichever rows come with it."""
         from ratinglab.kernels.item_weights import add_dense_product, add_sparse_product
@@ -74,11 +85,34 @@ class ItemMatrix:
             add_sparse_product(left.arrays, 0, self.sparse.arrays, out)
         return out
 
+    def scores(self, histories: Histories, weights: Array) -> Array:
+        """For each history, the sum of its items' rows, each times one of `weights`."""
+        return self.product(histories.weighted(weights), histories.n_items)
+
     def rows(self, items: Array, n_items: int) -> Array:
         """These items' rows, as a dense matrix."""
         ones = np.ones(len(items), np.float32)
         picks = SparseRows(np.arange(len(items) + 1), items.astype(np.int32), ones)
         return self.product(picks, n_items)
+
+
+def sparse_product(left: SparseRows, right: SparseRows, n_columns: int) -> Array:
+    """`left @ right`, as a dense matrix."""
+    return ItemMatrix(sparse=right).product(left, n_columns)
+
+
+def summed_rows(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> SparseRows:
+    """A sparse matrix in which the values for one cell are added up."""
+    from scipy.sparse import csr_array
+
+    # Added in float64, so that the order in which SciPy sorts equal cells does not show.
+    return as_rows(csr_array((values.astype(np.float64), (rows, columns)), shape))
+
+
+def as_rows(matrix: "csr_array") -> SparseRows:
+    """SciPy's matrix, with the types that the kernels are compiled for."""
+    indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
+    return SparseRows(indptr, indices, matrix.data.astype(np.float32))
 
 
 def _round_rows(vectors: Array) -> Array:

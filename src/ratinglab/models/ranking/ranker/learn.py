@@ -1,0 +1,91 @@
+"""Learning the blend: a weighted sum first, and then as many trees as help on other users."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ratinglab.arrays import Array
+from ratinglab.models.ranking.ranker.examples import Examples
+from ratinglab.scoring.ranking.blend import Reranker
+from ratinglab.scoring.ranking.trees import Trees
+
+if TYPE_CHECKING:
+    from lightgbm import Dataset
+
+SIMPLE_SUM = Reranker(np.array([2.0], np.float32))  # the first feature, at its usual weight
+
+_PRIOR = 10.0  # the pull of each standardised weight towards the simple sum, in queries
+_STEPS = 60
+_CHECKED_USERS = 6  # one user in this many only tells when to stop adding trees
+_FEWEST_QUERIES = 100  # to check on; with fewer, chance would decide
+_PATIENCE = 15
+_MAX_DEPTH = 6
+_LIGHTGBM = {
+    "max_depth": _MAX_DEPTH,
+    "min_data_in_leaf": 100,
+    "lambda_l2": 20.0,
+    "feature_fraction": 0.3,
+    "max_bin": 63,
+    "bin_construct_sample_cnt": 30_000,
+    "use_missing": False,
+    "metric": "none",
+    "deterministic": True,  # with the next, the same trees on any number of threads
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+
+
+def fit_weights(examples: Examples) -> Reranker:
+    """The weighted sum with the least loss. With few examples, it stays near the simple sum."""
+    from scipy.optimize import minimize
+
+    smooth = examples.features[:, : examples.n_smooth]
+    smooth = smooth - examples.per_query(smooth) / examples.per_query(np.ones_like(smooth[:, :1]))
+    deviation = smooth.std(axis=0).clip(1e-3)
+    smooth /= deviation
+    start = np.zeros(examples.n_smooth)
+    start[0] = SIMPLE_SUM.weights[0] * deviation[0]
+
+    def objective(weights: Array) -> tuple[float, Array]:
+        loss, slope, _ = examples.loss(smooth @ weights.astype(np.float32))
+        away = weights - start
+        return loss + _PRIOR * away @ away / 2, slope @ smooth + _PRIOR * away
+
+    with threadpool_limits(1, "blas"):
+        best = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
+    return Reranker((best.x / deviation).astype(np.float32))
+
+
+def add_trees(
+    linear: Reranker, examples: Examples, most: int, settings: dict[str, Any]
+) -> tuple[Reranker, list[float]]:
+    """The blend with trees on what `linear` leaves, and the checked users' loss from 0 trees on."""
+    checked = examples.user % _CHECKED_USERS == 0
+    if not most or min(checked.sum(), (~checked).sum()) < _FEWEST_QUERIES:
+        return linear, []
+    import lightgbm
+
+    taught, check = examples.take(~checked), examples.take(checked)
+    settings = _LIGHTGBM | settings
+    data = lightgbm.Dataset(
+        taught.features, taught.gain, init_score=linear.logits(taught.features), params=settings
+    )
+    booster = lightgbm.Booster(settings | {"objective": "none"}, data)
+
+    def derivatives(logits: Array, _: "Dataset") -> tuple[Array, Array]:
+        return taught.loss(logits.astype(np.float32))[1:]
+
+    logits = linear.logits(check.features)
+    losses = [check.loss(logits)[0] / check.total_target]
+    while len(losses) <= min(most, int(np.argmin(losses)) + _PATIENCE):
+        if booster.update(fobj=derivatives):  # no split is left that helps
+            break
+        newest = booster.dump_model(num_iteration=1, start_iteration=len(losses) - 1)
+        logits += Trees.from_lightgbm(newest, _MAX_DEPTH).predict(check.features)
+        losses.append(check.loss(logits)[0] / check.total_target)
+    best = int(np.argmin(losses))
+    if not best:
+        return linear, losses
+    trees = Trees.from_lightgbm(booster.dump_model(num_iteration=best), _MAX_DEPTH)
+    return Reranker(linear.weights, trees), losses

@@ -1,0 +1,82 @@
+"""Practice for the blend: histories from an inner cut of train, each with what it should find."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ratinglab.arrays import Array, order_in_time
+from ratinglab.data.ratings import Ratings, concatenate
+from ratinglab.data.sparse_rows import SparseRows
+from ratinglab.data.splits import Holdout, Splitter
+from ratinglab.errors import RatinglabError
+from ratinglab.recommender.history import under
+
+_MAX_CUTS = 4
+_ROWS_TO_CUT_AGAIN = 450_000  # each cut fits all signals again, so only small data gets several
+_STARTS = 3  # points in a user's latest rows from which to predict the rest
+_NEXT_GAIN = 2.0  # the very next item counts this much more than a later one
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """Some users' rows, and the hidden items that their lists should hold."""
+
+    shown: Ratings
+    relevant: SparseRows  # a row for each user of `shown`; the data is each item's gain
+
+
+def inner_cuts(train: Ratings, splitter: Splitter) -> Iterator[tuple[Ratings, list[Queries]]]:
+    """Rows to fit the signals on, with queries whose answers those rows do not hold."""
+    source = train
+    for number in range(int(np.clip(_ROWS_TO_CUT_AGAIN // len(train), 1, _MAX_CUTS))):
+        seed = (splitter.seed + number) % 2**31
+        try:
+            rest, held = replace(splitter, seed=seed).cut(source)
+        except RatinglabError:  # too few rows: the blend stays a simple sum
+            return
+        if splitter.kind == "latest":
+            yield rest, _what_comes_next(rest, held.ratings, np.random.default_rng(seed))
+        else:
+            yield rest, [_what_is_hidden(rest, held)]
+        if splitter.kind in ("latest", "time"):  # another seed would hide the same rows
+            source = rest
+
+
+def _what_is_hidden(rest: Ratings, held: Holdout) -> Queries:
+    shown = rest if held.revealed is None else under(held.revealed, held.revealed.users, rest.items)
+    hidden = under(held.ratings, shown.users, rest.items)
+    return _queries(shown, hidden, np.ones(len(hidden)), rest)
+
+
+def _what_comes_next(rest: Ratings, held: Ratings, random: np.random.Generator) -> list[Queries]:
+    """From the cut on, and from later points, with the rows up to those shown."""
+    hidden = under(held, rest.users, rest.items)
+    hidden = hidden.take(random.permutation(len(hidden)))  # ties in time are drawn, as in the cut
+    assert hidden.timestamp is not None
+    hidden = hidden.take(order_in_time(hidden.user, hidden.timestamp))
+    step = np.arange(len(hidden)) - np.searchsorted(hidden.user, hidden.user)
+    found, previous = [], np.full(len(rest.users), -1)
+    for number in range(_STARTS):
+        start = hidden.user_counts * number // (_STARTS + 1)
+        ahead = step - start[hidden.user]
+        asked = (ahead >= 0) & (start > previous)[hidden.user]
+        shown = _joined(rest, hidden.take(ahead < 0))
+        gain = 1 + _NEXT_GAIN * (ahead[asked] == 0)
+        found.append(_queries(shown, hidden.take(asked), gain, rest))
+        previous = start
+    return found
+
+
+def _joined(first: Ratings, second: Ratings) -> Ratings:
+    return under(concatenate([first, second]), first.users, first.items)
+
+
+def _queries(shown: Ratings, hidden: Ratings, gain: Array, rest: Ratings) -> Queries:
+    """Relevant is what the run's metrics call so; where all ratings are equal, that is any."""
+    liked = (hidden.rating > rest.mean) | rest.clicks | (rest.scale[0] == rest.scale[1])
+    liked &= shown.user_counts[hidden.user] > 0
+    gains = gain[liked].astype(np.float32)
+    return Queries(
+        shown, SparseRows.group(hidden.user[liked], len(shown.users), hidden.item[liked], gains)
+    )

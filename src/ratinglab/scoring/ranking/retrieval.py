@@ -1,0 +1,89 @@
+"""The first stage of `ranker`: a fixed sum of signals picks candidates, and describes them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ratinglab.arrays import Array
+from ratinglab.data.stored import stored
+from ratinglab.scoring.ranking.features import Features, ItemStatistics
+from ratinglab.scoring.ranking.histories import Histories
+from ratinglab.scoring.ranking.signals.base import Signal
+
+USERS_AT_ONCE = 64  # fills the vector instructions, while every signal's scores stay small
+
+# Each signal is first divided by its spread for the user. These weights only have to bring the
+# right items among the candidates, which they did on inner cuts of nine data sets.
+SIMPLE_SUM = {
+    "ease": 1.0,
+    "ease_sharp": 0.3,
+    "factors": 0.3,
+    "graph_rare": 0.3,
+    "similar_users": 0.3,
+    "sessions": 0.3,
+    "sessions_recent": 0.7,
+    "after_some": 1.0,
+    "next_to_few": 0.4,
+    "popular_then": 0.3,
+}
+_POPULARITY = 0.01  # enough to order the items that no signal reaches
+_TINY = np.float32(1e-12)
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlist:
+    """What the first stage finds for a few users."""
+
+    simple_sum: Array  # users x items; a user's own items are at their lowest
+    candidates: Array  # users x candidates, the best first
+    unseen: Array  # for each candidate; false only where the user has had nearly all items
+    features: Features
+
+
+@stored("retrieval")
+@dataclass(frozen=True, eq=False)
+class Retrieval:
+    """The fitted signals and the items' statistics."""
+
+    signals: tuple[Signal, ...]
+    statistics: ItemStatistics
+    n_candidates: int
+
+    def update(self, histories: Histories) -> Self:
+        """This stage for training histories that have grown."""
+        signals = tuple(signal.update(histories) for signal in self.signals)
+        return replace(self, signals=signals, statistics=ItemStatistics.of(histories))
+
+    def shortlist(self, histories: Histories) -> Shortlist:
+        """Each history's candidates, from the whole catalogue."""
+        from ratinglab.kernels.ranker import add_scaled, unseen_spread
+
+        rows = histories.rows
+        scores = {k: v for signal in self.signals for k, v in signal.scores(histories).items()}
+        total = np.tile(_POPULARITY * self.statistics.columns["count"], (len(rows), 1))
+        spreads = {}
+        for name, matrix in scores.items():
+            spreads[name] = unseen_spread(matrix, rows.indptr, rows.indices) + _TINY
+            if name in SIMPLE_SUM:
+                add_scaled(matrix, SIMPLE_SUM[name] / spreads[name], total)
+        total[histories.user, rows.indices] = total.min(axis=1)[histories.user] - 1
+        candidates = _largest(total, min(self.n_candidates, histories.n_items))
+
+        cells = candidates + histories.n_items * np.arange(len(rows))[:, None]
+        raw = {f"{name}_raw": matrix.take(cells) for name, matrix in scores.items()}
+        # The inverse hyperbolic sine is a logarithm that takes zero and negative scores as well.
+        smooth = {"simple_sum": np.arcsinh(total.take(cells))} | {
+            name: np.arcsinh(raw[f"{name}_raw"] / spreads[name][:, None]) for name in scores
+        }
+        described = self.statistics.features(histories, candidates)
+        features = Features(smooth | described.smooth, raw | described.other)
+        unseen = np.arange(candidates.shape[1]) < (histories.n_items - rows.counts)[:, None]
+        return Shortlist(total, candidates, unseen, features)
+
+
+def _largest(scores: Array, count: int) -> Array:
+    """The columns of each row's largest scores, the best first."""
+    columns = np.argpartition(scores, -count, axis=1)[:, -count:]
+    order = np.lexsort((columns, -np.take_along_axis(scores, columns, axis=1)))
+    return np.take_along_axis(columns, order, axis=1)

@@ -1,0 +1,1 @@
+"""The signals that `ranker` blends. Each scores the whole catalogue from a history."""
