@@ -19,3 +19,4 @@ models:
   - popular
   - ease
   - als
+  - ranker

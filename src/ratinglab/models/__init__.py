@@ -37,6 +37,7 @@ MODELS = {
     "popular": Builtin("ranking.popular", "Popular", "The most chosen items, with optional decay"),
     "ease": Builtin("ranking.ease", "Ease", "A ridge regression of each item on the others, tuned"),
     "als": Builtin("ranking.als", "Als", "Matrix factorization for implicit feedback"),
+    "ranker": Builtin("ranking.ranker.model", "Ranker", "A learnt blend: the best lists"),
 }
 
 

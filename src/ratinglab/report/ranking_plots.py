@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ratinglab.report.model_plots import shorten
-from ratinglab.report.style import BLUE, panels
+from ratinglab.report.style import BLUE, ORANGE, panels
 
 
 def popular_items(table: pd.DataFrame) -> Figure:
@@ -21,6 +21,26 @@ def strongest_weights(table: pd.DataFrame) -> Figure:
     return _bars(labels, table["weight"], "What popular items raise most", "Weight")
 
 
+def blend_weights(table: pd.DataFrame) -> Figure:
+    """The weighted sum that the trees of `ranker` start from."""
+    table = table.sort_values("standardised_weight", ascending=False)
+    title, unit = "The weights of the blend", "Change in the logit per standard deviation"
+    return _bars(table["feature"], table["standardised_weight"], title, unit)
+
+
+def blend_loss(table: pd.DataFrame) -> Figure:
+    """How much each further tree helps."""
+    figure, (axes,) = panels()
+    kept = table.loc[table["loss"].idxmin()]
+    axes.plot(table["trees"], table["loss"], color=BLUE)
+    axes.plot(kept["trees"], kept["loss"], "o", color=ORANGE, label=f"Kept: {kept['trees']:.0f}")
+    axes.locator_params("x", integer=True)
+    axes.set(title="Loss on users that the trees did not see", xlabel="Trees")
+    axes.set(ylabel="Cross-entropy among the candidates")
+    axes.legend()
+    return figure
+
+
 def _bars(labels: Iterable[str], values: pd.Series, title: str, unit: str) -> Figure:
     figure, (axes,) = panels(height=1.2 + 0.24 * len(values))
     figure.set_figwidth(8)
@@ -32,5 +52,5 @@ def _bars(labels: Iterable[str], values: pd.Series, title: str, unit: str) -> Fi
 
 
 PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {
-    plot.__name__: plot for plot in (popular_items, strongest_weights)
+    plot.__name__: plot for plot in (popular_items, strongest_weights, blend_weights, blend_loss)
 }

@@ -10,12 +10,19 @@ from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.models.base import FitLog
 from ratinglab.models.ranking.ease import Ease
 from ratinglab.models.ranking.popular import Popular
+from ratinglab.models.ranking.ranker.model import Ranker
 from ratinglab.recommender import storage
 from ratinglab.report.ranking_plots import PLOTS
 from ratinglab.report.style import styled
 from ratinglab.scoring.base import Predictor
 
-MODELS = {"popular": Popular(), "ease": Ease(), "sparse ease": Ease(max_weights=0)}
+MODELS = {
+    "popular": Popular(),
+    "ease": Ease(),
+    "sparse ease": Ease(max_weights=0),
+    "ranker": Ranker(queries=900, trees=20),
+    "ranker for gaps": Ranker(inner_split="random", queries=250),
+}
 
 
 @pytest.fixture(scope="module")

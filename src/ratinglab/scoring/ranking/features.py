@@ -1,4 +1,4 @@
-"""What the blend knows of a candidate beside its signals: the item, the user, and how they match."""
+"""What the blend knows of a candidate beside its signals: the item, the user, and their match."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,7 +17,7 @@ _NEW = 0.1  # the share of the rows, the last in time, that tells an item's tren
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Named users x candidates matrices. One that is the same for a user's candidates is a column."""
+    """Named users x candidates matrices. A feature of the user alone is a single column."""
 
     smooth: dict[str, Array]  # fit for a weighted sum, and for trees
     other: dict[str, Array]  # for trees alone

@@ -1,4 +1,4 @@
-"""Boosted trees as plain arrays, so that scoring needs no LightGBM and takes a fifth of its time."""
+"""Boosted trees as plain arrays, so that scoring needs no LightGBM, and is quicker."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,7 +12,7 @@ from ratinglab.data.stored import stored
 @stored("trees")
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """Complete binary trees, a row each. Node n sends greater values to 2n + 2, others to 2n + 1."""
+    """Complete binary trees, a row each. Node n leads to 2n + 1, or if greater to 2n + 2."""
 
     feature: Array
     threshold: Array

@@ -41,15 +41,22 @@ class Examples:
         by_row = self.features[rows], self.gain[rows], self.weight[rows]
         return Examples(self.names, self.n_smooth, *by_row, self.sizes[queries], self.user[queries])
 
-    def per_query(self, values: Array, reduce: np.ufunc = np.add) -> Array:
+    def centred(self) -> Array:
+        """The smooth features, less their mean in each query."""
+        smooth = self.features[:, : self.n_smooth]
+        means = np.add.reduceat(smooth, self._starts) / self.sizes[:, None].astype(np.float32)
+        centred: Array = smooth - np.repeat(means, self.sizes, axis=0)
+        return centred
+
+    def _per_query(self, values: Array, reduce: np.ufunc = np.add) -> Array:
         """The sum, or another reduction, over each row's query."""
-        return np.repeat(reduce.reduceat(values, self._starts), self.sizes, axis=0)
+        return np.repeat(reduce.reduceat(values, self._starts), self.sizes)
 
     def loss(self, logits: Array) -> tuple[float, Array, Array]:
         """The softmax cross-entropy of all queries, and its two derivatives by each logit."""
-        shifted = logits - self.per_query(logits, np.maximum)
+        shifted = logits - self._per_query(logits, np.maximum)
         odds = self.weight * np.exp(shifted)
-        total = self.per_query(odds)
+        total = self._per_query(odds)
         loss = (self._target * (np.log(total) - shifted)).sum(dtype=np.float64)
         chance = odds / total
         return float(loss), self._mass * chance - self._target, self._mass * chance * (1 - chance)
@@ -67,12 +74,12 @@ class Examples:
     @cached_property
     def _target(self) -> Array:
         # Metrics weigh all users alike, but a user with many hits tells more: the root is between.
-        target: Array = self.gain / np.sqrt(self.per_query(self.gain))
+        target: Array = self.gain / np.sqrt(self._per_query(self.gain))
         return target
 
     @cached_property
     def _mass(self) -> Array:
-        return self.per_query(self._target)
+        return self._per_query(self._target)
 
 
 def examples_of(
@@ -94,7 +101,7 @@ def examples_of(
         gain = np.take_along_axis(gains, found.candidates, axis=1)
         sampled = (gain == 0) & (np.arange(gain.shape[1]) >= _ALL_KEPT)
         drawn = np.random.default_rng([seed, part.start]).integers(_ONE_IN, size=gain.shape) == 0
-        has_hit = gain.any(axis=1)
+        has_hit = gain.sum(axis=1) > 0
         kept = (drawn | ~sampled) & has_hit[:, None] & found.unseen
         features = found.features
         return Examples(

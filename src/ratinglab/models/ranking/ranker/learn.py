@@ -40,8 +40,7 @@ def fit_weights(examples: Examples) -> Reranker:
     """The weighted sum with the least loss. With few examples, it stays near the simple sum."""
     from scipy.optimize import minimize
 
-    smooth = examples.features[:, : examples.n_smooth]
-    smooth = smooth - examples.per_query(smooth) / examples.per_query(np.ones_like(smooth[:, :1]))
+    smooth = examples.centred()
     deviation = smooth.std(axis=0).clip(1e-3)
     smooth /= deviation
     start = np.zeros(examples.n_smooth)
@@ -50,7 +49,7 @@ def fit_weights(examples: Examples) -> Reranker:
     def objective(weights: Array) -> tuple[float, Array]:
         loss, slope, _ = examples.loss(smooth @ weights.astype(np.float32))
         away = weights - start
-        return loss + _PRIOR * away @ away / 2, slope @ smooth + _PRIOR * away
+        return loss + _PRIOR * float(away @ away) / 2, slope @ smooth + _PRIOR * away
 
     with threadpool_limits(1, "blas"):
         best = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})

@@ -104,6 +104,13 @@ class Ranker(RankingModel):
         if examples is None:
             return learn.SIMPLE_SUM
         linear = learn.fit_weights(examples)
+        log.tables["blend_weights"] = pd.DataFrame(
+            {
+                "feature": examples.names[: examples.n_smooth],
+                "weight": linear.weights,
+                "standardised_weight": linear.weights * examples.centred().std(axis=0),
+            }
+        )
         settings = {
             "num_leaves": self.leaves,
             "learning_rate": self.learning_rate,
