@@ -52,7 +52,7 @@ class Histories:
     scale: PreferenceScale
     n_items: int
     timestamp: Array | None = None  # of each entry
-    user_features: SparseRows | None = None  # the users' encoded attributes
+    user_features: SparseRows | None = None  # from their attributes
 
     @classmethod
     def of(cls, ratings: Ratings, scale: PreferenceScale | None = None) -> Self:

@@ -1,4 +1,4 @@
-"""Items x items weights, held as a dense, a factored or a sparse matrix, or as a sum of them."""
+"""Items x items weights, held as a dense, a factored or a sparse matrix."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,9 +56,9 @@ class LowRank:
 @stored("item_matrix")
 @dataclass(frozen=True, eq=False)
 class ItemMatrix:
-    """The sum of the parts that are not None. Row i holds what item i adds to each item's score.
+    """One of three forms. Row i holds what item i adds to each item's score.
 
-    Items that were added after the fit have entries in the sparse part alone.
+    Items that came after the fit have no weights.
     """
 
     dense: Array | None = None
@@ -88,12 +88,6 @@ class ItemMatrix:
     def scores(self, histories: Histories, weights: Array) -> Array:
         """For each history, the sum of its items' rows, each times one of `weights`."""
         return self.product(histories.weighted(weights), histories.n_items)
-
-    def rows(self, items: Array, n_items: int) -> Array:
-        """These items' rows, as a dense matrix."""
-        ones = np.ones(len(items), np.float32)
-        picks = SparseRows(np.arange(len(items) + 1), items.astype(np.int32), ones)
-        return self.product(picks, n_items)
 
 
 def sparse_product(left: SparseRows, right: SparseRows, n_columns: int) -> Array:
@@ -127,3 +121,10 @@ def _round_rows(vectors: Array) -> Array:
     np.rint(vectors, out=vectors)
     vectors *= unit
     return vectors
+
+
+def as_scipy(rows: SparseRows, n_columns: int) -> "csr_array":
+    """A copy as SciPy's matrix, whose methods may reorder a row in place."""
+    from scipy.sparse import csr_array
+
+    return csr_array((rows.values, rows.indices, rows.indptr), (len(rows), n_columns), copy=True)

@@ -10,7 +10,7 @@ from ratinglab.data.ratings import Ratings
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.base import CatalogueScorer
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_matrix import ItemMatrix
+from ratinglab.scoring.ranking.item_regression import EaseWeights
 
 _POPULARITY = 1e-3  # the most popular item's head start: enough to order what no history reaches
 
@@ -23,26 +23,36 @@ class ItemWeights(CatalogueScorer):
     requirements = ("numba",)
 
     histories: Histories
-    weights: ItemMatrix
+    weights: EaseWeights
     prior: Array
 
     @classmethod
-    def of(cls, histories: Histories, weights: ItemMatrix) -> Self:
+    def of(cls, histories: Histories, weights: EaseWeights) -> Self:
         """With a prior from the histories' popularity."""
         totals = sum_by(histories.rows.indices, histories.n_items, histories.preference)
-        return cls(histories, weights, (_POPULARITY * totals / totals.max()).astype(np.float32))
+        return cls(
+            histories, weights, (_POPULARITY * totals / np.abs(totals).max()).astype(np.float32)
+        )
 
     @property
     def n_items(self) -> int:
         return len(self.prior)
 
     def scores(self, users: Array) -> Array:
-        scores = self.weights.product(self.histories.rows.take(users), self.n_items)
+        histories = self.histories.take(users)
+        scores = self.weights.scores(histories, histories.preference)
         scores += self.prior
         return scores
 
     def fold_in(self, ratings: Ratings) -> Self:
         return replace(self, histories=Histories.of(ratings, self.histories.scale))
+
+    def contributions(self, history: Ratings, items: Array) -> Array:
+        return self.weights.contributions(self.histories, history, items)
+
+    def update(self, ratings: Ratings, new: Array) -> Self:
+        histories = Histories.of(ratings, self.histories.scale)
+        return self.of(histories, self.weights.update(histories, histories.preference))
 
     def similarity(self, item: int) -> Array:
         weights: Array = self.weights.rows(np.array([item]), self.n_items)[0]

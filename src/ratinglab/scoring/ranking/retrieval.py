@@ -1,7 +1,7 @@
 """The first stage of `ranker`: a fixed sum of signals picks candidates, and describes them."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from ratinglab.arrays import Array
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.features import Features, ItemStatistics
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.signals.base import Signal
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal
+
+S = TypeVar("S", bound=Signal)
 
 USERS_AT_ONCE = 64  # fills the vector instructions, while every signal's scores stay small
 
@@ -27,6 +29,8 @@ SIMPLE_SUM = {
     "next_to_few": 0.4,
     "popular_then": 0.3,
 }
+# These have a scale of their own, on which attributes that tell nothing stay near 0.
+_UNSCALED = {"content": 1.0, "demographics": 0.5}
 _POPULARITY = 0.01  # enough to order the items that no signal reaches
 _TINY = np.float32(1e-12)
 
@@ -50,10 +54,14 @@ class Retrieval:
     statistics: ItemStatistics
     n_candidates: int
 
-    def update(self, histories: Histories) -> Self:
-        """This stage for training histories that have grown."""
-        signals = tuple(signal.update(histories) for signal in self.signals)
-        return replace(self, signals=signals, statistics=ItemStatistics.of(histories))
+    def update(self, corpus: Corpus) -> Self:
+        """This stage for a corpus that has grown."""
+        signals = tuple(signal.update(corpus) for signal in self.signals)
+        return replace(self, signals=signals, statistics=ItemStatistics.of(corpus.histories))
+
+    def signal(self, kind: type[S]) -> S | None:
+        """The signal of this kind, if the data allowed one."""
+        return next((signal for signal in self.signals if isinstance(signal, kind)), None)
 
     def shortlist(self, histories: Histories) -> Shortlist:
         """Each history's candidates, from the whole catalogue."""
@@ -67,6 +75,8 @@ class Retrieval:
             spreads[name] = unseen_spread(matrix, rows.indptr, rows.indices) + _TINY
             if name in SIMPLE_SUM:
                 add_scaled(matrix, SIMPLE_SUM[name] / spreads[name], total)
+            elif name in _UNSCALED:
+                total += _UNSCALED[name] * matrix
         total[histories.user, rows.indices] = total.min(axis=1)[histories.user] - 1
         candidates = _largest(total, min(self.n_candidates, histories.n_items))
 

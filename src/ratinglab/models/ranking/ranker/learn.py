@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from ratinglab.arrays import Array
 from ratinglab.models.ranking.ranker.examples import Examples
-from ratinglab.scoring.ranking.blend import Reranker
+from ratinglab.scoring.ranking.reranker import Reranker
 from ratinglab.scoring.ranking.trees import Trees
 
 if TYPE_CHECKING:

@@ -15,10 +15,10 @@ from ratinglab.models.ranking.ranker import learn
 from ratinglab.models.ranking.ranker.examples import Examples, examples_of
 from ratinglab.models.ranking.ranker.queries import inner_cuts
 from ratinglab.models.ranking.ranker.signals import fit_retrieval
-from ratinglab.scoring.ranking.blend import Blend, Reranker
-from ratinglab.scoring.ranking.histories import Histories, PreferenceScale
+from ratinglab.scoring.ranking.blend import Blend
+from ratinglab.scoring.ranking.encoding import Encoding
 from ratinglab.scoring.ranking.popularity import DAY, Popularity
-from ratinglab.scoring.ranking.signals.base import Setting
+from ratinglab.scoring.ranking.reranker import Reranker
 from ratinglab.settings.keys import Between, key
 
 _TREND = 0.1  # the share of the rows, the last in time, whose span is popularity's half-life
@@ -29,7 +29,8 @@ class Ranker(RankingModel):
 
     Signals score all items from the history: item weights (EASE), a graph, factors and similar
     users; with ratings, opinions; with timestamps, sessions, transitions, contexts and what was
-    popular at the time. A fixed sum of them picks the candidates, and orders the rest below 0.
+    popular at the time; with attributes, content and demographics. A fixed sum of them picks the
+    candidates, and orders the rest below 0.
 
     The features are the signals, and statistics of the item and the user. The signals are first
     fitted on an inner cut of train, where w and LightGBM's trees learn to find the hidden rows.
@@ -66,13 +67,16 @@ class Ranker(RankingModel):
 
     def fit(self, train: Ratings, log: FitLog) -> Blend:
         self.check(train)
-        splitter, scale = self._splitter(train), PreferenceScale.of(train)
-        setting = Setting(splitter.kind in ("latest", "time"), self.seed, self.threads)
-        reranker = self._learn(self._examples(train, splitter, scale, setting), log)
-        histories = Histories.of(train, scale)
-        retrieval = fit_retrieval(histories, setting, self.candidates)
-        half_life = _trend_days(train) if setting.sequential else 0.0
-        return Blend(histories, retrieval, reranker, Popularity.of(train, scale, half_life))
+        splitter = self._splitter(train)
+        encoding = Encoding.fit(train, splitter.kind in ("latest", "time"), self.seed)
+        if columns := encoding.users.columns + encoding.items.columns:
+            log.chosen["attributes"] = ", ".join(columns)
+        reranker = self._learn(self._examples(train, splitter, encoding), log)
+        corpus = encoding.corpus(train, self.threads)
+        retrieval = fit_retrieval(corpus, self.candidates)
+        half_life = _trend_days(train) if encoding.sequential else 0.0
+        popularity = Popularity.of(train, encoding.scale, half_life)
+        return Blend(encoding, corpus.histories, retrieval, reranker, popularity)
 
     def _splitter(self, train: Ratings) -> Splitter:
         kind = self.inner_split
@@ -80,20 +84,18 @@ class Ranker(RankingModel):
             kind = "random" if train.timestamp is None else "latest"
         return Splitter(kind, self.seed, self.inner_given)
 
-    def _examples(
-        self, train: Ratings, splitter: Splitter, scale: PreferenceScale, setting: Setting
-    ) -> Examples | None:
+    def _examples(self, train: Ratings, splitter: Splitter, encoding: Encoding) -> Examples | None:
         """None if the inner cut gives nothing to learn from."""
         random, wanted = np.random.default_rng(self.seed), self.queries
         parts: list[Examples] = []
         cuts = inner_cuts(train, splitter)
         while wanted and (cut := next(cuts, None)):
             rest, all_queries = cut
-            retrieval = fit_retrieval(Histories.of(rest, scale), setting, self.candidates)
+            retrieval = fit_retrieval(encoding.corpus(rest, self.threads), self.candidates)
             for queries in all_queries:
                 users = random.permutation(np.flatnonzero(queries.relevant.counts))[:wanted]
                 wanted -= len(users)
-                histories = Histories.of(queries.shown, scale)
+                histories = encoding.histories(queries.shown)
                 parts += examples_of(
                     retrieval, histories, queries.relevant, users, self.seed, self.threads
                 )

@@ -7,13 +7,17 @@ from typing import Self
 import numpy as np
 
 from ratinglab.arrays import Array
+from ratinglab.scoring.ranking.feature_rows import FeatureRows
 from ratinglab.scoring.ranking.histories import Histories
 
 
-@dataclass(frozen=True)
-class Setting:
-    """What a signal's fit needs beside the histories."""
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """What signals are fitted on, and how."""
 
+    histories: Histories
+    item_features: FeatureRows | None
+    user_features: FeatureRows | None
     sequential: bool  # lists are for what comes next, and not for gaps anywhere in a history
     seed: int
     threads: int
@@ -22,25 +26,23 @@ class Setting:
 class Signal(ABC):
     """One view of what goes with a history. It gives a few named scores."""
 
+    @classmethod
+    @abstractmethod
+    def fit(cls, corpus: Corpus) -> Self:
+        """The signal of this corpus."""
+
     @abstractmethod
     def scores(self, histories: Histories) -> dict[str, Array]:
         """New float32 users x items matrices. A row never depends on the other histories."""
 
-    def update(self, histories: Histories) -> Self:
-        """This signal for training histories that have grown. By default, it learns nothing."""
-        return self
+    def update(self, corpus: Corpus) -> Self:
+        """This signal for a corpus that has grown. Most are quick enough to fit again."""
+        return self.fit(corpus)
 
 
 def damped(counts: Array, power: float) -> Array:
     """counts^-power, as if each item had a few more rows: a rare item's weight stays bounded."""
     return ((counts + 3.0) ** -power).astype(np.float32)
-
-
-def of_entries(table: Array, histories: Histories) -> Array:
-    """Each entry's value in a table by item; 0 for an item that came after the table."""
-    items = histories.rows.indices
-    values: Array = table.take(items, mode="clip") * (items < len(table))
-    return values
 
 
 def sample_of(histories: Histories, entries: int) -> Histories:

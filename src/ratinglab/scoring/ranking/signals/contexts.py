@@ -1,6 +1,6 @@
 """What others chose right after a run of items like the user's own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ratinglab.arrays import Array
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.signals.base import Setting, Signal, damped, sample_of
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped, sample_of
 
 _ENTRIES = 1_000_000  # read for each list; it bounds a list's time
 _POPULARITY_DISCOUNT = 0.25
@@ -26,11 +26,8 @@ class Contexts(Signal):
     sequential: bool
 
     @classmethod
-    def fit(cls, histories: Histories, setting: Setting) -> Self:
-        return cls(sample_of(histories, _ENTRIES), setting.sequential)
-
-    def update(self, histories: Histories) -> Self:
-        return replace(self, others=sample_of(histories, _ENTRIES))
+    def fit(cls, corpus: Corpus) -> Self:
+        return cls(sample_of(corpus.histories, _ENTRIES), corpus.sequential)
 
     def scores(self, histories: Histories) -> dict[str, Array]:
         if not self.sequential:

@@ -10,7 +10,7 @@ from ratinglab.data.stored import stored
 from ratinglab.linalg.subspace import right_singular_vectors
 from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_matrix import ItemMatrix, LowRank
-from ratinglab.scoring.ranking.signals.base import Setting, Signal, damped
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped
 
 _RANK_PER_ROOT_ITEM, _MAX_RANK = 1.5, 256  # about 90 for MovieLens 1M
 _DECAY = 0.8
@@ -26,18 +26,19 @@ class Factors(Signal):
     sequential: bool
 
     @classmethod
-    def fit(cls, histories: Histories, setting: Setting) -> Self:
+    def fit(cls, corpus: Corpus) -> Self:
+        histories = corpus.histories
         rarity, items = damped(histories.item_counts, 0.5), histories.n_items
         edges = histories.rows.counts[histories.user] ** -0.5 * rarity[histories.rows.indices]
         rank = min(int(_RANK_PER_ROOT_ITEM * np.sqrt(items)), _MAX_RANK)
         vectors = right_singular_vectors(
-            histories.weighted(edges), items, rank, setting.seed, setting.threads
+            histories.weighted(edges), items, rank, corpus.seed, corpus.threads
         )
         fine, coarse = (
             ItemMatrix(low_rank=LowRank.of(vectors[:, :size].copy(), rarity, 1 / rarity))
             for size in (rank, rank // 4 + 1)
         )
-        return cls(fine, coarse, setting.sequential)
+        return cls(fine, coarse, corpus.sequential)
 
     def scores(self, histories: Histories) -> dict[str, Array]:
         scores = {

@@ -10,7 +10,7 @@ from ratinglab.data.stored import stored
 from ratinglab.linalg.item_ridge import Interactions
 from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_matrix import ItemMatrix
-from ratinglab.scoring.ranking.signals.base import Setting, Signal, damped, of_entries
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped
 
 _NEIGHBOURS = 200
 
@@ -24,16 +24,17 @@ class Graph(Signal):
     rarity: Array
 
     @classmethod
-    def fit(cls, histories: Histories, setting: Setting) -> Self:
+    def fit(cls, corpus: Corpus) -> Self:
+        histories = corpus.histories
         edges = histories.positive(histories.chosen * histories.rows.counts[histories.user] ** -0.5)
         rarity, items = damped(histories.item_counts, 0.5), np.arange(histories.n_items)
         columns, values = Interactions(edges, len(items)).nearest(
-            items, _NEIGHBOURS, rarity, setting.threads
+            items, _NEIGHBOURS, rarity, corpus.threads
         )
         return cls(ItemMatrix.of_largest(columns, values * rarity[:, None]), rarity)
 
     def scores(self, histories: Histories) -> dict[str, Array]:
-        rare = histories.chosen * of_entries(self.rarity, histories)
+        rare = histories.chosen * self.rarity[histories.rows.indices]
         return {
             "graph": self.weights.scores(histories, histories.chosen),
             "graph_rare": self.weights.scores(histories, rare),

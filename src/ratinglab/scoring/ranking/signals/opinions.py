@@ -10,7 +10,7 @@ from ratinglab.data.stored import stored
 from ratinglab.linalg.subspace import right_singular_vectors
 from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_matrix import ItemMatrix, LowRank
-from ratinglab.scoring.ranking.signals.base import Setting, Signal, of_entries
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal
 
 _RANK = 16
 _ITEM_SHRINKAGE, _USER_SHRINKAGE = 10, 3  # in rows, of the two effects
@@ -25,12 +25,13 @@ class Opinions(Signal):
     item_effect: Array
 
     @classmethod
-    def fit(cls, histories: Histories, setting: Setting) -> Self:
+    def fit(cls, corpus: Corpus) -> Self:
+        histories = corpus.histories
         effect = histories.item_means(histories.preference - 1, _ITEM_SHRINKAGE)
         scale = (histories.item_counts + 2 * _ITEM_SHRINKAGE) ** -0.25
         weights = histories.rows.counts[histories.user] ** -0.25 * scale[histories.rows.indices]
         matrix = histories.weighted(weights * _residuals(histories, effect))
-        vectors = right_singular_vectors(matrix, len(scale), _RANK, setting.seed, setting.threads)
+        vectors = right_singular_vectors(matrix, len(scale), _RANK, corpus.seed, corpus.threads)
         return cls(ItemMatrix(low_rank=LowRank.of(vectors, scale, scale)), effect)
 
     def scores(self, histories: Histories) -> dict[str, Array]:
@@ -39,7 +40,7 @@ class Opinions(Signal):
 
 def _residuals(histories: Histories, item_effect: Array) -> Array:
     left, counts = (
-        histories.preference - 1 - of_entries(item_effect, histories),
+        histories.preference - 1 - item_effect[histories.rows.indices],
         histories.rows.counts,
     )
     user_effect = histories.user_means(left) * counts / (counts + _USER_SHRINKAGE)

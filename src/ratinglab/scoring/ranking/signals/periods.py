@@ -10,45 +10,59 @@ from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_matrix import sparse_product, summed_rows
-from ratinglab.scoring.ranking.signals.base import Signal
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal
 
+_PERIODS, _PERIODS_PER_ERA = 192, 12
 _DECAY = 0.7
 
 
 @stored("period_signal")
 @dataclass(frozen=True, eq=False)
 class PeriodPopularity(Signal):
-    """Each item's share of the preferences in periods that hold equally many rows.
+    """Each item's share of the preferences in periods of equally many rows, and in longer eras.
 
     A history without timestamps is taken to be from the last period.
     """
 
-    name: str
     edges: Array  # the time at which each period but the first starts
-    shares: SparseRows  # periods x items
+    by_period: SparseRows
+    by_era: SparseRows
     sequential: bool
 
     @classmethod
-    def of(cls, histories: Histories, name: str, periods: int, sequential: bool) -> Self:
+    def fit(cls, corpus: Corpus) -> Self:
+        histories = corpus.histories
         assert histories.timestamp is not None
         times = np.sort(histories.timestamp)
-        edges = times[np.arange(1, periods) * len(times) // periods]
-        period = np.searchsorted(edges, histories.timestamp, "right").astype(np.int32)
-        likes = histories.preference.clip(0)
-        shares = likes / sum_by(period, periods, likes).clip(1)[period]
-        table = summed_rows(period, histories.rows.indices, shares, (periods, histories.n_items))
-        return cls(name, edges, table, sequential)
-
-    def update(self, histories: Histories) -> Self:
-        return self.of(histories, self.name, len(self.shares), self.sequential)
+        edges = times[np.arange(1, _PERIODS) * len(times) // _PERIODS]
+        period, likes = _periods(edges, histories), histories.preference.clip(0)
+        by_period, by_era = (
+            _shares(span, histories.rows.indices, likes, (_PERIODS, histories.n_items))
+            for span in (period, period // _PERIODS_PER_ERA)
+        )
+        return cls(edges, by_period, by_era, corpus.sequential)
 
     def scores(self, histories: Histories) -> dict[str, Array]:
-        period = np.full(len(histories.user), len(self.edges), np.int32)
-        if histories.timestamp is not None:
-            period[:] = np.searchsorted(self.edges, histories.timestamp, "right")
         weights = histories.recent(_DECAY) if self.sequential else histories.chosen
-        weights = (
-            weights / sum_by(histories.user, len(histories), weights).clip(1e-9)[histories.user]
-        )
-        query = summed_rows(histories.user, period, weights, (len(histories), len(self.shares)))
-        return {self.name: sparse_product(query, self.shares, histories.n_items)}
+
+        def popularity(span: Array, table: SparseRows) -> Array:
+            query = _shares(histories.user, span, weights, (len(histories), _PERIODS))
+            return sparse_product(query, table, histories.n_items)
+
+        period = _periods(self.edges, histories)
+        return {
+            "popular_then": popularity(period, self.by_period),
+            "popular_in_era": popularity(period // _PERIODS_PER_ERA, self.by_era),
+        }
+
+
+def _periods(edges: Array, histories: Histories) -> Array:
+    if histories.timestamp is None:
+        return np.full(len(histories.user), len(edges), np.int32)
+    return np.searchsorted(edges, histories.timestamp, "right").astype(np.int32)
+
+
+def _shares(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> SparseRows:
+    """The weights added up by cell, as shares of their row."""
+    totals = sum_by(rows, shape[0], weights).clip(1e-9)
+    return summed_rows(rows, columns, weights / totals[rows], shape)

@@ -1,14 +1,13 @@
 """EASE's item weights: what goes with an item, beyond what the rest of a history explains."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ratinglab.arrays import Array
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_matrix import ItemMatrix
-from ratinglab.scoring.ranking.item_regression import Form, ItemRegression
-from ratinglab.scoring.ranking.signals.base import Setting, Signal
+from ratinglab.scoring.ranking.item_regression import EaseWeights, Form, ItemRegression
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal
 
 # Dense data wants the first penalty and sparse data the second, so the blend gets both.
 _SMOOTH = ItemRegression(200.0, 1.0, 0.5, 100)
@@ -22,18 +21,24 @@ _DECAY = 0.9
 class Regression(Signal):
     """Smooth weights that predict preferences, and sharp ones that predict choices."""
 
-    smooth: ItemMatrix
-    sharp: ItemMatrix
+    smooth: EaseWeights
+    sharp: EaseWeights
     sequential: bool
 
     @classmethod
-    def fit(cls, histories: Histories, setting: Setting) -> Self:
+    def fit(cls, corpus: Corpus) -> Self:
+        histories = corpus.histories
         form: Form = "dense" if histories.n_items <= _DENSE_ITEMS else "sparse"
         return cls(
-            _SMOOTH.fit(histories, histories.preference, form, setting.threads),
-            _SHARP.fit(histories, histories.chosen, "sparse", setting.threads),
-            setting.sequential,
+            _SMOOTH.fit(histories, histories.preference, form, corpus.threads),
+            _SHARP.fit(histories, histories.chosen, "sparse", corpus.threads),
+            corpus.sequential,
         )
+
+    def update(self, corpus: Corpus) -> Self:
+        histories = corpus.histories
+        smooth = self.smooth.update(histories, histories.preference)
+        return replace(self, smooth=smooth, sharp=self.sharp.update(histories, histories.chosen))
 
     def scores(self, histories: Histories) -> dict[str, Array]:
         scores = {

@@ -1,6 +1,6 @@
 """Item weights among items that are chosen at about the same point of a history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,9 +9,8 @@ from ratinglab.arrays import Array, ranges
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_matrix import ItemMatrix
-from ratinglab.scoring.ranking.item_regression import ItemRegression
-from ratinglab.scoring.ranking.signals.base import Setting, Signal
+from ratinglab.scoring.ranking.item_regression import EaseWeights, ItemRegression
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal
 
 _REGRESSION = ItemRegression(100.0, 1.0, 0.0, 100)
 _LENGTH, _STRIDE = 16, 8  # of the windows, in entries
@@ -23,14 +22,18 @@ _DECAY = 0.8
 class Sessions(Signal):
     """EASE, with overlapping windows of the histories in the place of users."""
 
-    weights: ItemMatrix
+    weights: EaseWeights
     sequential: bool
 
     @classmethod
-    def fit(cls, histories: Histories, setting: Setting) -> Self:
-        windows = _windows(histories)
-        weights = _REGRESSION.fit(windows, windows.chosen, "sparse", setting.threads)
-        return cls(weights, setting.sequential)
+    def fit(cls, corpus: Corpus) -> Self:
+        windows = _windows(corpus.histories)
+        weights = _REGRESSION.fit(windows, windows.chosen, "sparse", corpus.threads)
+        return cls(weights, corpus.sequential)
+
+    def update(self, corpus: Corpus) -> Self:
+        windows = _windows(corpus.histories)
+        return replace(self, weights=self.weights.update(windows, windows.chosen))
 
     def scores(self, histories: Histories) -> dict[str, Array]:
         scores = {"sessions": self.weights.scores(histories, histories.chosen)}

@@ -1,6 +1,6 @@
 """What the users with the most similar histories liked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -11,7 +11,7 @@ from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_matrix import sparse_product
-from ratinglab.scoring.ranking.signals.base import Setting, Signal, damped, sample_of
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped, sample_of
 
 _NEIGHBOURS = 100
 _POWER = 3  # of the similarity, so that the nearest users decide
@@ -26,11 +26,8 @@ class SimilarUsers(Signal):
     others: Histories
 
     @classmethod
-    def fit(cls, histories: Histories, setting: Setting) -> Self:
-        return cls(sample_of(histories, _ENTRIES))
-
-    def update(self, histories: Histories) -> Self:
-        return replace(self, others=sample_of(histories, _ENTRIES))
+    def fit(cls, corpus: Corpus) -> Self:
+        return cls(sample_of(corpus.histories, _ENTRIES))
 
     def scores(self, histories: Histories) -> dict[str, Array]:
         query = histories.weighted(histories.chosen)

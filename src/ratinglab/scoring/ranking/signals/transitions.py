@@ -10,7 +10,7 @@ from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_matrix import ItemMatrix
-from ratinglab.scoring.ranking.signals.base import Setting, Signal, damped
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped
 
 _SOON = 0.85 ** np.arange(20, dtype=np.float32)  # the weight of each lag, from 1 on
 _AT_ONCE = np.array([1, 0.4, 0.2], np.float32)
@@ -31,26 +31,8 @@ class Transitions(Signal):
     before: ItemMatrix
 
     @classmethod
-    def fit(cls, histories: Histories, setting: Setting) -> Self:
-        return cls._count(histories, setting.threads)
-
-    def update(self, histories: Histories) -> Self:
-        return self._count(histories, threads=0)
-
-    def scores(self, histories: Histories) -> dict[str, Array]:
-        last, few, some, many = map(histories.recent, (0.1, 0.5, 0.8, 0.95))
-        return {
-            "next_to_last": self.next.scores(histories, last),
-            "next_to_few": self.next.scores(histories, few),
-            "after_few": self.after.scores(histories, few),
-            "after_some": self.after.scores(histories, some),
-            "after_many": self.after.scores(histories, many),
-            "before_few": self.before.scores(histories, few),
-            "before_some": self.before.scores(histories, some),
-        }
-
-    @classmethod
-    def _count(cls, histories: Histories, threads: int) -> Self:
+    def fit(cls, corpus: Corpus) -> Self:
+        histories, threads = corpus.histories, corpus.threads
         items, scale = histories.rows.indices, damped(histories.item_counts, 0.5)
         positions = np.arange(len(items), dtype=np.int32)
         later = SparseRows.group(items, len(scale), positions, histories.age)
@@ -64,6 +46,18 @@ class Transitions(Signal):
             _followers(items, later, _AT_ONCE, scale, threads),
             _followers(items[::-1].copy(), earlier, _SOON, scale, threads),
         )
+
+    def scores(self, histories: Histories) -> dict[str, Array]:
+        last, few, some, many = map(histories.recent, (0.1, 0.5, 0.8, 0.95))
+        return {
+            "next_to_last": self.next.scores(histories, last),
+            "next_to_few": self.next.scores(histories, few),
+            "after_few": self.after.scores(histories, few),
+            "after_some": self.after.scores(histories, some),
+            "after_many": self.after.scores(histories, many),
+            "before_few": self.before.scores(histories, few),
+            "before_some": self.before.scores(histories, some),
+        }
 
 
 def _followers(
