@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ratinglab.data.catalogue import FACTS
 from ratinglab.data.time_format import ANY_TIMES, TimeFormat
@@ -30,6 +31,7 @@ _DATES = {"dmy": TimeFormat(True), "mdy": TimeFormat(False), "seconds": TimeForm
 UNNAMED = ("", "unnamed", "indexlevel0")  # as pandas saves its index
 _GENERIC = re.compile(r"(v|x|c|col|column|field)?\d+")  # the names that R and pandas make up
 _TIME = re.compile(r"\d{8}|\d+[-/. ]+\w+[-/., ]+\d|[A-Z]\w+ \d")
+_NO_NAME = re.compile(r"(?<=.)[(\[:].*|[\W_]")
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
 _AS_DATA = ("user", "item", "rating", "timestamp")
 
@@ -123,9 +125,12 @@ class Columns:
 
     def known(self, cells: Sequence[str]) -> int:
         """How many of these cells are names of columns."""
-        names = {name for role in _USUAL for name in self.usual(role)}
-        names |= {plain(name) for name in self.asked.values() if not name.isdecimal()} - {"none"}
-        return len({plain(cell) for cell in cells} & names - {""})
+        return len({plain(cell) for cell in cells} & self._names)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        asked = {plain(name) for name in self.asked.values() if not name.isdecimal()}
+        return {name for role in _USUAL for name in self.usual(role)} | (asked - {"none", ""})
 
     def stated(self, table: Table, roles: Sequence[str]) -> Roles:
         """The columns that the user named for any of these roles."""
@@ -197,7 +202,7 @@ def is_number(cell: str) -> bool:
 
 def plain(name: str) -> str:
     """`User-ID` is `userid`, and `Rating (1-5)` and `rating:float` are `rating`."""
-    return re.sub(r"(?<=.)[(\[:].*|[\W_]", "", name).casefold()
+    return _NO_NAME.sub("", name).casefold()
 
 
 def _position(table: Table, role: str, name: str) -> int:

@@ -86,7 +86,8 @@ class Block:
             line += 1 + row.count("\n")
 
     def _width(self, row: str) -> int:
-        return 1 + row.count(self._delimiter) - row.count(_ESCAPE + self._delimiter)
+        delimiter = self._delimiter
+        return 1 + row.count(delimiter) - row.count(_ESCAPE + delimiter)
 
     def _squeezed(self, row: str) -> str:
         """Spaces that align columns, or that stand inside a timestamp, separate nothing."""

@@ -18,6 +18,7 @@ from ratinglab.io.tables import listed
 File = Path | zipfile.Path
 
 BLOCK = 1 << 22  # characters handled at once
+_PIECES = 64  # of a block: small ones are decoded within the processor's cache
 LONGEST_LINE = 1 << 26
 
 _CALLED = {
@@ -101,27 +102,26 @@ def text_blocks(file: File, encoding: str) -> Iterator[bytes]:
             text = io.TextIOWrapper(stream, encoding)
         except LookupError:
             raise RatinglabError(f"encoding={encoding}: no such encoding") from None
-        while block := text.read(BLOCK):
-            block = (block + _rest_of_row(text, block)).removeprefix("\ufeff")
-            if len(block) > LONGEST_LINE and not block.lstrip().startswith(("[", "{")):
-                raise RatinglabError(f"{file}: a line is over {LONGEST_LINE >> 20} MB long")
-            if "\0" in block:
+        while block := _block(text):
+            if b"\0" in block:
                 raise RatinglabError(
                     f"{file} holds NUL bytes: it is damaged, packed with something other than "
                     "gzip or zip, or in an encoding that encoding= must name"
                 )
-            yield block.encode()
+            yield block
 
 
-def _rest_of_row(text: IO[str], block: str) -> str:
-    """Up to the next line end outside quotes. A quote that stays open for a block is a stray."""
-    lines = [text.readline(LONGEST_LINE)]
-    quotes = lines[0].count('"') + (block.count('"') if '"' in block else 0)
-    length = 0
-    while quotes % 2 and length < BLOCK and (line := text.readline(LONGEST_LINE)):
-        lines.append(line)
-        quotes, length = quotes + line.count('"'), length + len(line)
-    return "".join(lines)
+def _block(text: IO[str]) -> bytes:
+    """Up to a line end outside quotes. A quote that stays open for another block is a stray."""
+    pieces = [text.read(BLOCK // _PIECES).encode() for _ in range(_PIECES)]
+    pieces.append(text.readline(LONGEST_LINE).encode())
+    if len(pieces[-1]) >= LONGEST_LINE and not pieces[0].lstrip().startswith((b"[", b"{")):
+        raise RuntimeError(f"a line is over {LONGEST_LINE >> 20} MB long")
+    quotes, more = sum(piece.count(b'"') for piece in pieces if b'"' in piece), 0
+    while quotes % 2 and more < BLOCK and (line := text.readline(LONGEST_LINE)):
+        pieces.append(line.encode())
+        quotes, more = quotes + line.count('"'), more + len(line)
+    return b"".join(pieces).removeprefix("\ufeff".encode())
 
 
 @contextmanager
@@ -135,7 +135,7 @@ def _explained(file: File) -> Iterator[None]:
         ) from error
     except _DAMAGE as error:
         raise RatinglabError(f"{file} is cut off or damaged: {_first_line(error)}") from error
-    except (OSError, RuntimeError) as error:  # the latter is zipfile's, for a password
+    except (OSError, RuntimeError) as error:  # the latter is also zipfile's, for a password
         raise RatinglabError(f"{file} cannot be read: {_first_line(error)}") from error
 
 

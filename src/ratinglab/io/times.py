@@ -59,11 +59,11 @@ def is_day_first(values: pa.Array) -> bool | None:
 
 def unit_of(values: pa.Array) -> str:
     """Whether the numbers spell dates or count from some start. A placeholder has no say."""
-    values = values.unique()
     counted = to_seconds(values, TimeFormat(unit="seconds"))
     is_date = counted != to_seconds(values)
-    others = int((~is_date & (counted > 0) & (counted < EARLY)).sum())
-    if is_date.any() and others <= 1 + is_date.sum() / 10:
+    dates = len(np.unique(counted[is_date]))
+    others = len(np.unique(counted[~is_date & (counted > 0) & (counted < EARLY)]))
+    if dates and others <= 1 + dates / 10:
         return "dates"
     return "seconds" if others > 1 else "auto"
 

@@ -131,7 +131,9 @@ def refuse_rounded(batch: Batch, role: str, ids: pa.DictionaryArray) -> None:
     """Long ids that went through floating point would merge different users or items."""
     if pa.types.is_floating(ids.dictionary.type):
         rounded = pc.greater(pc.abs(ids.dictionary), 2.0**53)
-    elif pa.types.is_string(ids.dictionary.type):
+    elif (
+        pa.types.is_string(ids.dictionary.type) and pc.ascii_is_decimal(ids.dictionary).false_count
+    ):
         rounded = pc.match_substring_regex(ids.dictionary, r"^\s*\d[.,]\d+[eE]\+\d\d\s*$")
     else:
         return
