@@ -39,3 +39,19 @@ def test_lost_zeros_are_found_only_if_unambiguous():
     found = table.find(asked, loosely=True)[codes]
     assert [table.text[c].as_py() if c >= 0 else None for c in found] == ["0104257", None, "8"]
     assert (table.find(asked)[codes] >= 0).tolist() == [False, False, True]
+
+
+def test_an_extended_table_keeps_its_codes():
+    table = Ids.encode([5, 10])[0].extended(Ids.encode([1, 10, 7])[0])
+    assert table.text.to_pylist() == ["5", "10", "1", "7"]
+    assert table.find(Ids.encode([1, 5, 6])[0]).tolist() == [2, 0, -1]
+
+
+@pytest.mark.parametrize(
+    ("either_way", "expected"),
+    [(False, ["01", "2", "02", "03", "9"]), (True, ["01", "2", "02", "3", "9"])],
+)
+def test_respelling_never_merges_two_ids(either_way, expected):
+    ids, codes = Ids.encode(["1", "2", "02", "03", "9"])
+    respelt, code_of = ids.spelt_like(Ids.encode(["01", "02", "3"])[0], either_way=either_way)
+    assert respelt.decode(code_of[codes]).to_pylist() == expected

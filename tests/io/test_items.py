@@ -1,9 +1,13 @@
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import ratinglab
+from ratinglab.data.splits import Splitter, fold, split
 from ratinglab.errors import RatinglabError
+from ratinglab.io import files
 from ratinglab.io.sources import load_ratings
 
 RATINGS = pd.DataFrame({"user": "a", "item": ["1", "2", "3", "4"], "rating": [1, 2, 3, 4]})
@@ -116,3 +120,44 @@ def test_the_movies_of_movielens_10m(shared_data):
     catalogue = load_ratings(RATINGS, items=shared_data / "ml-10m-movies.dat").catalogue
     assert len(catalogue.ids) == 10_681 and catalogue.year.all()
     assert {'"Great Performances" Cats (1998)', "Misérables, Les (1995)"} <= set(catalogue.title)
+
+
+def _log(category, rated_once):
+    """Ratings in time order with a category column; the first 2,000 items may have one row each."""
+    random = np.random.default_rng(0)
+    item = np.arange(3000) if rated_once else np.r_[np.arange(2000), random.integers(0, 500, 1000)]
+    frame = pd.DataFrame({"user": np.arange(3000) % 37, "item": item, "timestamp": np.arange(3000)})
+    frame = frame.drop_duplicates(["user", "item"]).assign(timestamp=lambda f: f.timestamp + 10**9)
+    frame["rating"] = random.integers(1, 6, len(frame))
+    return frame.assign(category=category)
+
+
+def test_held_out_ratings_do_not_leak_through_a_category(saved):
+    frame = _log(lambda rows: rows["rating"].map("{} stars".format), rated_once=True)
+    changed = frame.copy()
+    changed.loc[changed.index[-500:], "rating"] = 1
+    changed["category"] = changed["rating"].map("{} stars".format)
+    predictions = []
+    for rows in (frame, changed):
+        result = ratinglab.evaluate(
+            "linear_genres", saved(rows.to_csv()), split="time", ranking=False
+        )
+        predictions.append(result.model.predict(frame[["user", "item"]])["prediction"])
+    pd.testing.assert_series_equal(*predictions)
+
+
+def test_a_category_that_varies_only_after_the_first_block_is_no_fact(saved, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK", 1 << 12)
+    assert load_ratings(saved(_log(lambda rows: rows["rating"], False).to_csv())).catalogue is None
+
+
+def test_true_facts_in_the_rows_reach_the_fit():
+    ratings = load_ratings(_log(lambda rows: (rows["item"] % 3).map("kind {}".format), False))
+    parts = split(ratings, Splitter("time"))
+    for train in (
+        parts.train,
+        fold(ratings, 0, 2, 1).train,
+        parts.absorbing(*parts.holdouts).train,
+    ):
+        kinds = [f"kind {int(item) % 3}" for item in train.items.text.to_pylist()]
+        assert train.facts.genres.tolist() == kinds

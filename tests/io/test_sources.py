@@ -26,15 +26,6 @@ MANY = pd.DataFrame(
 ).assign(timestamp=10**9)
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="mine.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return save
-
-
 def rows(ratings):
     return ratings.to_frame().to_numpy().tolist()
 
@@ -63,7 +54,7 @@ def test_the_sample(sample):
 def test_the_sample_needs_no_heavy_library():
     code = (
         "import sys; from ratinglab.io.sources import load_ratings; load_ratings('sample');"
-        "print({'duckdb', 'numba', 'pooch', 'charset_normalizer'} & {*sys.modules})"
+        "print({'ftfy', 'numba', 'pooch', 'python_calamine'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

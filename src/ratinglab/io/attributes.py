@@ -53,7 +53,7 @@ def _values(name: str, text: pd.Series) -> Array | str:
     if is_number and not _CODE.search(name):
         values: Array = numbers.to_numpy(np.float32, na_value=np.nan)
         return values
-    text = text.str.replace(r"\.0+$", "", regex=True) if is_number else tags(text)
+    text = text.str.replace(r"[.,]0+$", "", regex=True) if is_number else tags(text)
     each = text[text != ""].str.split("|").explode()
     if each.str.len().mean() > _LONGEST_TAG:
         return "free text"

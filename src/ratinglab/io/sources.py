@@ -58,7 +58,9 @@ def load_ratings(source: Source, *, items: Source = "", users: Source = "", **ke
     has_titles = ratings.catalogue is not None and ratings.catalogue.title.any()
     if not _is_given(items) and not has_titles and not isinstance(found, pd.DataFrame):
         ratings = _with_items_beside(ratings, found, reading)
-    return replace(ratings, catalogue=ratings.catalogue or described.from_ids(ratings.items))
+    if ratings.catalogue is None and (catalogue := described.from_ids(ratings.items)):
+        return _with_catalogue(ratings, catalogue)
+    return ratings
 
 
 def read_holdout(source: Source, data: Ratings, **keys: Any) -> Ratings:

@@ -1,0 +1,11 @@
+import pytest
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="mine.csv"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
