@@ -76,6 +76,8 @@ NAMED = WIDE.rename(index="u{}".format, columns="film {}".format).rename_axis(No
         (WIDE.rename_axis("who").to_csv(na_rep="NA"), MATRIX),
         (WIDE.rename(columns=str).to_parquet(), MATRIX),
         (WIDE.rename(columns=str).rename_axis(None).to_parquet(), MATRIX),
+        (LONG.pivot(index="user", columns="item").to_csv(), MATRIX),
+        (NAMED.rename_axis("user").to_csv().replace(",", ", "), MATRIX),
         (WIDE.T.to_csv(), {"layout": "transposed"}),
         ("A title\n" + NAMED.to_csv(na_rep="?"), MATRIX | {"unrated": "?"}),
         (NAMED.to_csv(index_label=False, na_rep="NA", sep="\t"), MATRIX),
@@ -84,13 +86,20 @@ NAMED = WIDE.rename(index="u{}".format, columns="film {}".format).rename_axis(No
             MATRIX | {"columns": "user=Name,rating=3"},
         ),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_matrix_gives_the_rows_it_was_made_from(saved, content, keys):
     ratings = load_ratings(content if isinstance(content, pd.DataFrame) else saved(content), **keys)
     found = ratings.to_frame().replace({"u|film ": ""}, regex=True).astype(int)
     assert sorted(found.to_numpy().tolist()) == sorted(LONG.to_numpy().tolist())
     assert ratings.unrated is None  # or no item would be left to recommend
+
+
+def test_a_matrix_with_totals(saved):
+    with pytest.raises(RatinglabError, match="line 22: the row 'Total' sums up"):
+        load_ratings(saved(NAMED.to_csv() + "Total" + ",50" * 20), **MATRIX)
+    with pytest.raises(RatinglabError, match="the column 'Average' sums up"):
+        load_ratings(NAMED.assign(Average=3.2), **MATRIX)
 
 
 def test_many_number_columns_are_no_matrix_if_the_ids_are_named(saved):

@@ -35,11 +35,17 @@ def test_further_columns_become_attributes(saved, options):
         "brand_id": ["7", "8", ""],
     }
     assert ratings.notes == (
-        "item attributes: colour, tags, price, brand_id",
+        "item attributes: colour, tags, price (numbers), brand_id",
         "item columns left out as ids or free text: url",
         "item columns left out as free text: blurb",
         "item columns left out as derived from ratings: average_rating",
     )
+
+
+@pytest.mark.parametrize("prices", [["$1,250.50", "$3"], ["1.250,50 €", "3 €"], ["1250,5", "3"]])
+def test_prices_are_numbers(prices):
+    ratings = load_ratings(RATINGS[:2], items=pd.DataFrame({"item": [0, 1], "price": prices}))
+    assert ratings.facts.attributes.columns["price"].tolist() == [1250.5, 3]
 
 
 def test_users_with_no_rows_and_with_lost_zeros():

@@ -35,7 +35,8 @@ def from_text(
             left_out[found].append(name)
         else:
             columns[f"{name} {int(position) + 1}" if name in columns else name] = found
-    notes = [f"{role} attributes: {', '.join(columns)}"] if columns else []
+    used = [n if values.dtype == object else f"{n} (numbers)" for n, values in columns.items()]
+    notes = [f"{role} attributes: {', '.join(used)}"] if used else []
     notes += [f"{role} columns left out as {why}: {', '.join(n)}" for why, n in left_out.items()]
     return Attributes(ids, columns) if columns else None, notes
 
@@ -46,7 +47,7 @@ def _values(name: str, text: pd.Series) -> Array | str:
     filled = (text != "") & (text.str.lower() != "none")
     if not filled.any():
         return "empty"
-    numbers = pd.to_numeric(text.str.replace(",", ".").where(filled), errors="coerce")
+    numbers = _numbers(text.where(filled))
     is_number = np.isfinite(numbers[filled]).all()
     if is_number and _FROM_RATINGS.search(name):
         return "derived from ratings"
@@ -61,3 +62,13 @@ def _values(name: str, text: pd.Series) -> Array | str:
         return "ids or free text"
     values = text.to_numpy(object)
     return values
+
+
+def _numbers(text: pd.Series) -> pd.Series:
+    """NaN for what is no number. Prices may have a currency's sign, and marks for thousands."""
+    text = text.str.replace(r"^[$€£¥] ?| ?[$€£¥%]$|\x{a0}", "", regex=True)
+    with_commas = text[text.str.contains(",")]
+    if with_commas.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all():
+        text = text.str.replace(",", "")
+    text = text.mask(text.str.contains(","), text.str.replace(".", "").str.replace(",", "."))
+    return pd.to_numeric(text, errors="coerce")

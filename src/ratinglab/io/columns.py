@@ -171,7 +171,7 @@ class Columns:
             has = table.names if named else next(iter(table.head()), [])
             raise RatinglabError(
                 f"{table.label}: the column {missing[0]} is missing among {listed(has)}: "
-                f"add it, or name it with columns={example}"
+                f"add it, name it with columns={example}, or pass layout=matrix for a matrix"
             )
         return {role: found[role] for role in roles if role in found}
 

@@ -30,7 +30,7 @@ def detect(text: bytes, columns: Columns, is_matrix: bool) -> Dialect:
     head = b"\n".join([*text.split(b"\n", HEAD_ROWS)[:HEAD_ROWS], b""])
     separators = [separator for separator in _SEPARATORS if separator.encode() in head]
     splits = {s: Block("", head, 1, s).rows() for s in (UNUSED, *separators)}
-    separator = max(splits, key=lambda s: _merit(list(splits[s].values()), columns))
+    separator = max(splits, key=lambda s: _merit([*splits[s].values()], columns, is_matrix))
     lines, rows = list(splits[separator]), list(splits[separator].values())
     if not rows:
         return Dialect(separator, [], [], 1)
@@ -45,18 +45,20 @@ def detect(text: bytes, columns: Columns, is_matrix: bool) -> Dialect:
             has_header = _is_header(rows[start], rows[start + 1 :], columns)
     body = rows[start + 1 :] if has_header else rows[start:]
     names = rows[start] if has_header else [""] * _width(body)
+    if is_matrix and body and columns.known(body[0][:1]) and not any(body[0][1:]):
+        names = [body[0][0], *names[1:]]  # pandas may name the index on a line of its own
     if _lacks_name_for_row_labels(names, body, separator, is_matrix):
         names = ["", *names]
     body = [(row + [""] * len(names))[: len(names)] for row in body]
     return Dialect(separator, names, body, lines[-len(body)] if body else lines[-1] + 1)
 
 
-def _merit(rows: Rows, columns: Columns) -> tuple[int, ...]:
+def _merit(rows: Rows, columns: Columns, is_matrix: bool) -> tuple[int, ...]:
     """How much the rows that one separator gives look like the table that is wanted."""
     width = _width(rows)
     is_regular = width > 1 and sum(len(row) == width for row in rows) >= _REGULAR * len(rows)
     has_numbers = any(any(_numeric(row)) for row in rows)
-    is_named = _named_header(rows, columns) is not None
+    is_named = not is_matrix and _named_header(rows, columns) is not None
     if columns.kind.width == 1:  # a list of titles is not to be cut at its spaces or commas
         return is_named, is_regular and (has_numbers or columns.known(rows[0]) > 0)
     return is_named, is_regular, min(width, columns.kind.width), has_numbers
@@ -83,7 +85,8 @@ def _named_header(rows: Rows, columns: Columns) -> int | None:
 
 
 def _is_title(row: list[str], width: int) -> bool:
-    padded = width > 2 and not any(row[1:])  # as spreadsheets save it
+    # Spreadsheets pad a title with empty cells, and pandas repeats it over a pivot's columns.
+    padded = width > 2 and (not any(row[1:]) or (not row[0] and len({*row[1:]} - {""}) == 1))
     # R leaves the column of row labels without a name, so a wide header may be one cell short.
     short_header = width > 3 and len(row) == width - 1
     return not any(_numeric(row)) and (padded or (len(row) != width and not short_header))

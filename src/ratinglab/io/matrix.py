@@ -12,6 +12,7 @@ from ratinglab.io.tables import EMPTY, Batch, Jobs, Roles, Table, as_text
 from ratinglab.settings.reading import ReadKeys
 
 _LEAST_WIDTH = 7  # a table of ratings seldom has so many columns with nothing but numbers in them
+_TOTALS = ("total", "grandtotal", "sum", "average", "mean", "all")  # in the last row or column
 _NAMES = ["user", "item", "rating"]
 
 
@@ -43,7 +44,14 @@ def melted(table: Table, columns: Columns, keys: ReadKeys) -> Table:
         cells = cells[1:]
     names = [table.names[n] if any(table.names) else str(k) for k, n in enumerate(cells, 1)]
 
+    if plain(names[-1]) in _TOTALS:
+        raise RatinglabError(f"{table.label}: the column {names[-1]!r} sums up others: delete it")
+
     def melt(batch: Batch, start: int, roles: Roles) -> Batch:
+        labels = batch.values.get(str(ids), [])
+        if len(labels) and plain(last := str(labels[-1])) in _TOTALS:
+            where = batch.place(len(labels) - 1)
+            raise RatinglabError(f"{where}: the row {last!r} sums up others: delete it")
         values = [as_text(batch.values[str(n)]) for n in cells]
         filled = [np.flatnonzero(pc.not_equal(column, "")) for column in values]
         rating = pa.concat_arrays([v.take(rows) for v, rows in zip(values, filled, strict=True)])
