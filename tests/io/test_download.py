@@ -91,7 +91,9 @@ def test_no_answer_says_what_to_fetch(server, monkeypatch, listening):
         if listening:
             port.listen()
         monkeypatch.setenv("RATINGLAB_MIRROR", f"http://127.0.0.1:{port.getsockname()[1]}")
-        with pytest.raises(RatinglabError, match=r"Fetch http\S+/ml-1m.zip .* data=PATH/ml-1m.zip"):
+        cause = "it stopped answering" if listening else "it cannot be reached"
+        advice = r"Fetch http\S+/ml-1m.zip .* data=PATH/ml-1m.zip"
+        with pytest.raises(RatinglabError, match=f"{cause}. {advice}"):
             load_ratings("ml-1m")
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 FACTS = ("title", "genres", "year")
 # The last year in parentheses. A series has a span.
 YEAR_IN_TITLE = r"(?s)^.*\((\d{4})(?:[-\x{2013}] ?(?:\d{4})?)?\).*$"
+_YEAR = re.compile(r"(?:\d\d?[-/. ]\w+[-/. ])?([0-9]{4})(?:[.,]0+|-\d\d-\d\d.*)?")
 _MAY_VARY = 0.1  # of the items, through slips, in a column that is a fact of the item
 
 
@@ -46,10 +47,13 @@ class Catalogue:
         title, genres, year = (frame.get(role, pd.Series("", frame.index, "str")) for role in FACTS)
         title, genres = title.mask(title == "NA", ""), genres.mask(genres == "NA", "")  # from R
         dated = title.str.match(YEAR_IN_TITLE)
-        year = years(year.mask(dated, title.str.replace(YEAR_IN_TITLE, r"\1", regex=True)))
+        year = year.mask(dated, title.str.replace(YEAR_IN_TITLE, r"\1", regex=True))
+        year = year.map(parse_year).astype(np.int16)
         with_year = title + " (" + year.astype("str") + ")"
         title = title.mask(~dated & (title != "") & (year > 0), with_year)
-        return cls(ids, title.to_numpy(object), tags(genres).to_numpy(object), year.to_numpy())
+        return cls(
+            ids, title.to_numpy(object), genres.map(parse_tags).to_numpy(object), year.to_numpy()
+        )
 
     def updated(self, newer: "Catalogue") -> "Catalogue":
         """The rows of both. A value that `newer` knows wins."""
@@ -103,17 +107,18 @@ class Catalogue:
         return csr_array((np.ones(len(columns)), columns, starts), shape=(len(rows), len(names)))
 
 
-def years(text: pd.Series) -> pd.Series:
+def parse_year(text: str) -> int:
     """The year in `1995`, `1995.0`, `1995-10-30` or `30/10/1995`; 0 for anything else."""
-    year = text.str.replace(r"[.,]0+$|-\d\d-\d\d($|[ T].*)|^\d\d?[-/. ]\w+[-/. ]", "", regex=True)
-    return year.where(year.str.fullmatch(r"[0-9]{4}"), "0").astype(np.int16)
+    found = _YEAR.fullmatch(text)
+    return int(found[1]) if found else 0
 
 
-def tags(text: pd.Series) -> pd.Series:
-    """Lists with bars between their parts, where they have commas or semicolons instead."""
-    codes, lists = pd.factorize(text)
-    barred = pd.array(["|".join(_split(listed)) for listed in lists.tolist()], "str")
-    return pd.Series(barred[codes], text.index)
+def parse_tags(text: str) -> str:
+    """A list with bars between its parts, where it has commas or semicolons instead."""
+    if re.fullmatch(r"""\[\s*(['"].*['"])?\s*\]""", text):  # as Python and JSON write a list
+        return "|".join(name for _, name in re.findall(r"""(['"])(.*?)\1""", text))
+    parts = text.split("|") if "|" in text else re.split("[,;]", text)
+    return "|".join(part.strip() for part in parts)
 
 
 def varies(item: Array, values: pd.Series) -> bool:
@@ -124,13 +129,6 @@ def varies(item: Array, values: pd.Series) -> bool:
     one[item] = codes
     differing = len(np.unique(item[one[item] != codes]))
     return bool(differing > _MAY_VARY * (np.bincount(item) > 1).sum())
-
-
-def _split(listed: str) -> list[str]:
-    if re.fullmatch(r"""\[\s*(['"].*['"])?\s*\]""", listed):  # as Python and JSON write a list
-        return [name for _, name in re.findall(r"""(['"])(.*?)\1""", listed)]
-    parts = listed.split("|") if "|" in listed else re.split("[,;]", listed)
-    return [part.strip() for part in parts]
 
 
 def _facts(genres: str, year: int) -> list[str]:

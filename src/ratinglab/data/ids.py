@@ -30,13 +30,18 @@ class Ids:
 
         `1`, `1.0`, `"1"` and `" 1.0"` are one id; `"007"` and `"7"` are two.
         """
-        codes, distinct = pd.factorize(pd.Series(values, copy=False))
-        if pd.api.types.is_integer_dtype(distinct.dtype) and (distinct >= 0).all():
-            order = distinct.argsort()  # the same order as their text's, and far quicker
+        codes, distinct = _factorize(values)
+        if (
+            pa.types.is_integer(distinct.type)
+            and (numbers := distinct.to_numpy()).min(initial=0) >= 0
+        ):
+            order = numbers.argsort()  # the same order as their text's, and far quicker
             code_of = np.full(len(order) + 1, -1, np.int32)
             code_of[order] = np.arange(len(order))
-            return cls(_spellings(distinct[order])), code_of[codes]
-        text = _spellings(distinct)
+            return cls(distinct.take(order).cast(pa.large_string())), code_of[codes]
+        text = pc.utf8_trim_whitespace(distinct.cast(pa.large_string()))
+        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+        text = pc.if_else(pc.equal(text, ""), None, text)
         table = pc.unique(text).drop_null()
         order = pc.sort_indices(
             pa.table({"length": pc.binary_length(table), "text": table}),
@@ -95,7 +100,7 @@ class Ids:
         if not respell.any():
             return self, np.arange(len(self), dtype=np.int32)
         text = pc.replace_with_mask(self.text, pa.array(respell), known.decode(codes[respell]))
-        return Ids.encode(text.to_pandas())
+        return Ids.encode(text)
 
     @cached_property
     def _index(self) -> pd.Index:
@@ -116,18 +121,21 @@ def _objects(text: pa.Array) -> pd.Index:
     return pd.Index(text.to_numpy(zero_copy_only=False), dtype=object)
 
 
-def _spellings(distinct: pd.Index) -> pa.Array:
+def _factorize(values: Any) -> tuple[Array, pa.Array]:
+    """Each row's code (-1 where it is missing), and the distinct values as integers or text."""
+    if isinstance(values, pa.Array):
+        if values.type in (pa.int64(), pa.string(), pa.large_string()):  # spares pandas' overhead
+            coded = values.dictionary_encode()
+            return coded.indices.fill_null(-1).to_numpy(), coded.dictionary
+        values = pd.arrays.ArrowExtensionArray(values)
+    codes, distinct = pd.factorize(pd.Series(values, copy=False))
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.astype(distinct.categories.dtype)
-    if pd.api.types.is_integer_dtype(distinct.dtype):
-        return pa.array(distinct).cast(pa.large_string())
-    if distinct.dtype == object or not pd.api.types.is_string_dtype(distinct.dtype):
-        distinct = [_spell(value) for value in distinct]
-    text = pa.array(distinct, pa.large_string())
-    if isinstance(text, pa.ChunkedArray):
-        text = text.combine_chunks()
-    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"^(-?\d+)\.0+$", r"\1")
-    return pc.if_else(pc.equal(text, ""), None, text)
+    is_text = distinct.dtype != object and pd.api.types.is_string_dtype(distinct.dtype)
+    if is_text or pd.api.types.is_integer_dtype(distinct.dtype):
+        found = pa.array(distinct)
+        return codes, found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found
+    return codes, pa.array([_spell(value) for value in distinct], pa.large_string())
 
 
 def _spell(value: object) -> str:

@@ -181,7 +181,7 @@ def concatenate(parts: Sequence[Ratings]) -> Ratings:
 
 
 def _merge(columns: list[tuple[Ids, Array]]) -> tuple[Ids, Array]:
-    merged, _ = Ids.encode(pa.concat_arrays([ids.text for ids, _ in columns]).to_pandas())
+    merged, _ = Ids.encode(pa.concat_arrays([ids.text for ids, _ in columns]))
     return merged, np.concatenate([merged.find(ids)[codes] for ids, codes in columns])
 
 

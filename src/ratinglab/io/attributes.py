@@ -8,7 +8,7 @@ import pandas as pd
 
 from ratinglab.arrays import Array
 from ratinglab.data.attributes import Attributes
-from ratinglab.data.catalogue import tags
+from ratinglab.data.catalogue import parse_tags
 from ratinglab.data.ids import Ids
 from ratinglab.io.tables import EMPTY
 
@@ -54,7 +54,7 @@ def _values(name: str, text: pd.Series) -> Array | str:
     if is_number and not _CODE.search(name):
         values: Array = numbers.to_numpy(np.float32, na_value=np.nan)
         return values
-    text = text.str.replace(r"[.,]0+$", "", regex=True) if is_number else tags(text)
+    text = text.str.replace(r"[.,]0+$", "", regex=True) if is_number else text.map(parse_tags)
     each = text[text != ""].str.split("|").explode()
     if each.str.len().mean() > _LONGEST_TAG:
         return "free text"

@@ -15,7 +15,7 @@ from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.time_format import TimeFormat
 from ratinglab.errors import RatinglabError
-from ratinglab.io.tables import Batch, Table, as_text
+from ratinglab.io.tables import Batch, Table, as_text, id_text
 from ratinglab.io.values import Rows, check, is_marked
 from ratinglab.memory import require_memory
 from ratinglab.settings.reading import ReadKeys
@@ -184,7 +184,7 @@ class _Coder:
 
     def finish(self) -> tuple[Ids, Array]:
         self._merge()
-        ids, code_of = Ids.encode(pd.arrays.ArrowExtensionArray(self._known))
+        ids, code_of = Ids.encode(self._known)
         codes = np.frombuffer(self._codes, np.int32)
         for rows in chunks(len(codes)):
             codes[rows] = code_of.take(codes[rows])
@@ -205,9 +205,8 @@ class _Coder:
 
 def _exact(distinct: pa.Array) -> pa.Array:
     """Ids as int64, which is quicker to hash, if that loses nothing such as a zero; else text."""
-    if pa.types.is_floating(distinct.type):  # Arrow would write long ones with an exponent
-        ids, codes = Ids.encode(distinct.to_pandas())
-        return ids.text.take(pa.array(codes, mask=codes < 0))
+    if pa.types.is_floating(distinct.type):
+        distinct = id_text(distinct)
     with suppress(pa.ArrowException):
         distinct[:10].cast(pa.int64())  # a cast that fails on every value is slow
         numbers = distinct.cast(pa.int64())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ratinglab.errors import RatinglabError
+from ratinglab.io.network import failure_cause
 
 MIRROR = "https://files.grouplens.org/datasets/movielens"
 MD5 = {
@@ -41,15 +42,17 @@ def fetch(name: str) -> Path:
             if known_hash is None and archive.testzip():
                 raise zipfile.BadZipFile
 
-    pooch.get_logger().setLevel(logging.WARNING)
+    logger = pooch.get_logger()
+    level = logger.level
+    logger.setLevel(logging.WARNING)
     try:
         return Path(pooch.retrieve(url, known_hash, f"{name}.zip", cache, downloader=download))
     except requests.HTTPError as error:
         cause = f"the server answered {str(error).partition(' for url')[0]}"
     except requests.exceptions.ChunkedEncodingError:
         cause = "the download broke off"
-    except requests.RequestException:
-        cause = "the server cannot be reached, or stopped answering"
+    except requests.RequestException as error:
+        cause = f"the server failed: {failure_cause(error) or error}"
     except (zipfile.BadZipFile, zlib.error):
         cause = "what came is no sound zip archive"
     except ValueError:
@@ -59,6 +62,8 @@ def fetch(name: str) -> Path:
             f"cannot store {name}.zip in {cache}: {error.strerror or error}. "
             "Make room there, or set RATINGLAB_CACHE to another folder"
         ) from error
+    finally:
+        logger.setLevel(level)
     raise RatinglabError(
         f"cannot download {name}: {cause}. Fetch {url} yourself and pass data=PATH/{name}.zip"
     )

@@ -37,8 +37,9 @@ def frame_table(
         frame = frame.reset_index(index)[[*frame.columns.unique(), *index]]
 
     def jobs(roles: Roles) -> Jobs:
+        columns = [column for _, column in frame.items()]
         for rows in chunks(len(frame), batch_rows) if batch_rows else [slice(0, len(frame))]:
-            values = {role: to_arrow(frame.iloc[rows, n]) for role, n in roles.items()}
+            values = {role: to_arrow(columns[n].iloc[rows]) for role, n in roles.items()}
             yield partial(typed_batch, label, rows.start, values)
 
     return Table(label, list(map(str, frame.columns)), partial(head_of, frame), jobs, len(frame))
@@ -55,7 +56,7 @@ def to_arrow(column: pd.Series) -> pa.Array:
     try:
         values = pa.array(column)
     except (pa.ArrowException, OverflowError):  # objects of mixed types, or beyond 64 bits
-        values = pa.array(column.astype("str"))
+        values = pa.array([str(cell) for cell in column], pa.string(), mask=pd.isna(column.array))
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 

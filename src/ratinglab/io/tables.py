@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratinglab.arrays import Array
+from ratinglab.data.ids import Ids
 from ratinglab.errors import RatinglabError
 
 HEAD_ROWS = 200  # rows that show what a table's columns hold
@@ -72,6 +73,14 @@ class Table:
 def as_text(values: pa.Array) -> pa.Array:
     """Trimmed text; "" where a value is missing."""
     return pc.utf8_trim_whitespace(values.cast(pa.string())).fill_null("")
+
+
+def id_text(values: pa.Array) -> pa.Array:
+    """As `as_text`, for ids: Arrow would write a long float with an exponent."""
+    if pa.types.is_floating(values.type):
+        ids, codes = Ids.encode(values.to_pandas())
+        values = ids.text.take(pa.array(codes, mask=codes < 0))
+    return as_text(values)
 
 
 def listed(names: Sequence[str]) -> str:

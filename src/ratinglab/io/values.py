@@ -1,15 +1,15 @@
 """A batch's cells become ids, ratings, seconds and years, or an error that names the line."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratinglab.arrays import Array
-from ratinglab.data import catalogue
+from ratinglab.data.catalogue import parse_tags, parse_year
 from ratinglab.data.ratings import NO_TIME
 from ratinglab.data.time_format import TimeFormat
 from ratinglab.io import times
@@ -69,20 +69,26 @@ def ratings(batch: Batch, marks: Sequence[str] = ()) -> Array:
 
 def is_marked(rating: Array, marks: Sequence[str]) -> Array:
     """Which ratings equal one of the marks."""
-    numbers = pd.to_numeric(np.array(marks, object), errors="coerce")
-    return np.isin(rating, numbers.astype(np.float32))
+    numbers = [float(mark) for mark in marks if re.fullmatch(_NUMBER, mark)]
+    return np.isin(rating, np.array(numbers, np.float32))
 
 
 def facts(batch: Batch) -> dict[str, Array]:
     """The `genres` ("" if unknown) and `year` (0 if unknown) that come with the rows."""
     found = {}
     if "genres" in batch.values:
-        found["genres"] = catalogue.tags(as_text(batch.values["genres"]).to_pandas()).to_numpy()
+        found["genres"] = parsed(batch.values["genres"], parse_tags, object)
     if "year" in batch.values:
-        text = as_text(batch.values["year"]).to_pandas()
-        found["year"] = catalogue.years(text).to_numpy()
-        is_empty = text.str.lower().isin([*EMPTY, "0", "0.0", "unknown"]).to_numpy()
-        batch.refuse((found["year"] == 0) & ~is_empty, "year", "{} is not a year")
+        found["year"] = parsed(batch.values["year"], _year, np.int16)
+        batch.refuse(found["year"] < 0, "year", "{} is not a year")
+    return found
+
+
+def parsed(column: pa.Array, parse: Callable[[str], object], dtype: type) -> Array:
+    """`parse` of each cell's text, called once for each distinct one."""
+    coded = as_text(column).dictionary_encode()
+    distinct: Array = np.array([parse(text) for text in coded.dictionary.to_pylist()], dtype)
+    found: Array = distinct[coded.indices.to_numpy()]
     return found
 
 
@@ -109,6 +115,11 @@ def survey_times(table: Table, stated: TimeFormat, known: TimeFormat) -> tuple[T
         untimed = {role: n for role, n in table.roles.items() if role != "timestamp"}
         return replace(table, roles=untimed), known
     return table, TimeFormat(known.day_first if day_first is None else day_first, unit)
+
+
+def _year(text: str) -> int:
+    """0 for no year, and -1 for what is neither that nor a year."""
+    return 0 if text.lower() in (*EMPTY, "0", "0.0", "unknown") else parse_year(text) or -1
 
 
 def _missing(ids: pa.DictionaryArray) -> Array:

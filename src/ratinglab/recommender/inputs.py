@@ -19,6 +19,8 @@ from ratinglab.io.frames import as_frame, frame_table
 from ratinglab.io.tables import Batch
 from ratinglab.recommender.scorer import Scorer
 
+_YEARS = 10_000  # a year has four digits
+
 
 def read_query(
     pairs: Any, scorer: Scorer, time_format: TimeFormat = ANY_TIMES
@@ -43,29 +45,19 @@ def read_query(
     return Pairs(user, item, timestamp), users, items, facts
 
 
-def column(frame: Any, name: str) -> Any:
-    """A column that must be there."""
-    if name not in frame:
-        raise RatinglabError(f"the column {name} is missing")
-    return frame[name]
-
-
 def encode(frame: Any, name: str = "user") -> tuple[Ids, Array]:
     """The ids in a column, and each row's code."""
-    ids, codes = Ids.encode(column(frame, name))
+    if name not in frame:
+        raise RatinglabError(f"the column {name} is missing")
+    ids, codes = Ids.encode(frame[name])
     if (codes < 0).any():
         raise RatinglabError(f"row {np.argmax(codes < 0) + 1} has no {name}")
     return ids, codes
 
 
 def _encode(batch: Batch, role: str) -> tuple[Ids, Array]:
-    coded = batch.values[role].dictionary_encode(null_encoding="encode")
-    values.refuse_rounded(batch, role, coded)
-    ids, code_of = Ids.encode(pd.arrays.ArrowExtensionArray(coded.dictionary))
-    codes = code_of[coded.indices.to_numpy()]
-    if (codes < 0).any():
-        raise RatinglabError(f"row {np.argmax(codes < 0) + 1} has no {role}")
-    return ids, codes
+    values.refuse_rounded(batch, role, batch.values[role].dictionary_encode())
+    return encode(batch.values, role)
 
 
 def _with_facts(
@@ -75,11 +67,12 @@ def _with_facts(
 
     Rows may say different things of one unrated item, so each version gets an id of its own.
     """
-    rows = pd.DataFrame({"item": item, "genres": "", "year": 0} | given)
     is_rated = (scorer.items.find(items, loosely=True) >= 0)[item]
-    rows.loc[is_rated, ["genres", "year"]] = "", 0
-    place = rows.groupby([*rows], sort=False).ngroup().to_numpy(np.int32)
-    item, genres, year = (column.to_numpy() for _, column in rows.drop_duplicates().items())
+    genres = np.where(is_rated, "", given.get("genres", "")).astype(object)
+    year = np.where(is_rated, 0, given.get("year", 0))
+    version = (pd.factorize(genres)[0] * len(items) + item) * _YEARS + year
+    _, first, place = np.unique(version, return_index=True, return_inverse=True)
+    item, genres, year = item[first], genres[first], year[first]
     asked = Ids(items.decode(item))
     facts = (scorer.catalogue or Catalogue.blank(items)).of(asked, loosely=True)
     names = [
@@ -93,4 +86,4 @@ def _with_facts(
         np.where(genres != "", genres, facts.genres),
         np.where(year > 0, year, facts.year).astype(np.int16),
         facts.attributes and replace(facts.attributes, ids=ids),
-    ), place
+    ), place.astype(np.int32)

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ratinglab.arrays import Array
-from ratinglab.data.catalogue import years
+from ratinglab.data.catalogue import parse_year
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import NO_TIME, Ratings
 from ratinglab.data.time_format import ANY_TIMES, TimeFormat
@@ -19,7 +20,7 @@ from ratinglab.io import values
 from ratinglab.io.collect import merge_repeats
 from ratinglab.io.columns import OWN, OWN_CLICKS
 from ratinglab.io.sources import locate, open_table
-from ratinglab.io.tables import Batch, as_text
+from ratinglab.io.tables import Batch, id_text
 from ratinglab.recommender.titles import Finder
 from ratinglab.settings.reading import ReadKeys
 
@@ -57,7 +58,7 @@ def own_ratings(
     if missed:
         _warn(f"left out, matching no single item: {missed}")
 
-    users, user = Ids.encode(rows["user"])
+    users, user = Ids.encode(pa.array(rows["user"], pa.string()))
     columns: dict[str, Any] = {"user": user, "item": item, "rating": rating}
     times = rows["timestamp"]
     if (times != NO_TIME).any():
@@ -77,7 +78,7 @@ def _as_source(given: Any, clicks: bool) -> Any:
         names, ratings = [name for name, _ in given.items()], [r for _, r in given.items()]
         if ratings and all(map(pd.api.types.is_list_like, ratings)):
             return given  # columns
-        return pd.DataFrame({"item": np.array(names, object), "rating": np.array(ratings, object)})
+        return pd.DataFrame({"item": names, "rating": ratings}, dtype=object)
     if hasattr(given, "__arrow_c_stream__") or not pd.api.types.is_list_like(given):
         return given
     given = list(given)
@@ -85,7 +86,7 @@ def _as_source(given: Any, clicks: bool) -> Any:
         return given  # rows
     if not clicks:
         raise RatinglabError("this model was fitted on ratings: give {id or title: rating}")
-    return pd.DataFrame({"item": np.array(given, object)})
+    return pd.DataFrame({"item": given}, dtype=object)
 
 
 def _read(source: Any, clicks: bool, known: TimeFormat, keys: ReadKeys) -> dict[str, Array]:
@@ -121,7 +122,7 @@ def _columns(
         user = named
     year = np.zeros(count, np.int16)
     if "year" in batch.values:
-        year = years(as_text(batch.values["year"]).to_pandas()).to_numpy()
+        year = values.parsed(batch.values["year"], parse_year, np.int16)
     timestamp = np.full(count, NO_TIME)
     if "timestamp" in batch.values:
         try:
@@ -136,19 +137,19 @@ def _columns(
 
 
 def _text(batch: Batch, role: str | None) -> Array:
-    """A column as ids are spelt; "" where a value, or the whole column, is missing."""
+    """A column as text; "" where a value, or the whole column, is missing."""
     if role not in batch.values:
         return np.full(len(batch.values["item"]), "", object)
+    column = batch.values[role]
     if role != "title":
-        values.refuse_rounded(batch, role, batch.values[role].dictionary_encode())
-    table, codes = Ids.encode(pd.arrays.ArrowExtensionArray(batch.values[role]))
-    text: Array = np.append(table.text.to_numpy(zero_copy_only=False), "")[codes]
+        values.refuse_rounded(batch, role, column.dictionary_encode())
+    text: Array = id_text(column).to_numpy(zero_copy_only=False)
     return text
 
 
 def _match(rows: dict[str, Array], finder: Finder) -> Array:
     """Each row's item code, or -1. A wrong item is worse than none."""
-    codes = finder.by_id(rows["id"].tolist())
+    codes = finder.by_id(pa.array(rows["id"], pa.string()))
     titled = np.flatnonzero((rows["title"] != "") & (codes >= 0)).tolist()
     titled = [n for n in titled if finder.has_title(codes[n])]
     wrong = [n for n in titled if not finder.is_called(codes[n], rows["title"][n])]

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -24,14 +25,14 @@ class Finder:
 
     def find(self, names: Sequence[object]) -> Array:
         """The item code for each id or title; -1 where none fits, or more than one."""
-        codes = self.by_id(names)
+        codes = self.by_id(list(names))
         for row in np.flatnonzero(codes < 0).tolist():
             codes[row] = self.by_title(str(names[row]))
         return codes
 
-    def by_id(self, names: Sequence[object]) -> Array:
+    def by_id(self, names: Any) -> Array:
         """The item code for each id, or -1."""
-        table, position = Ids.encode(list(names))
+        table, position = Ids.encode(names)
         codes: Array = np.append(self.items.find(table, loosely=True), np.int32(-1))[position]
         return codes
 
