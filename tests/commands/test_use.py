@@ -94,3 +94,37 @@ def test_eda_logs_figures_and_plots(store, small_file):
     (run,) = runs_of(store, "eda")
     assert run.data.metrics["users"] == 120
     assert artifacts_of(store, run.info.run_id, "plots") >= {"singular_values.png", "activity.png"}
+
+
+def test_recommend_takes_several_users_filters_and_reasons(store, model):
+    Path("stock.txt").write_text("\n".join(map(str, range(1, 31))))
+    keys = {"model": model, "user": "7, 8", "only": "stock.txt", "exclude": "2,3", "n": "4"}
+    shown = call("recommend", keys | {"explain": "true", "output": "out.parquet"})
+    expected = ratinglab.load(model).recommend([7, 8], 4, only=[1, *range(4, 31)], explain=True)
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
+    assert shown.split()[:2] == ["user", "rank"]
+    with pytest.raises(RatinglabError, match="no such file"):
+        call("recommend", keys | {"exclude": "banned.csv"})
+    with pytest.raises(RatinglabError, match="overwrite"):
+        Path("stock.txt").rename("stock.csv")
+        call("recommend", keys | {"only": "stock.csv", "output": "stock.csv"})
+
+
+def test_similar_lists_what_python_does(store, model):
+    shown = call("similar", {"model": model, "item": "amelie", "n": "3"})
+    expected = ratinglab.load(model).similar_items(4, 3)["item"].tolist()
+    assert [line.split()[0] for line in shown.splitlines()[1:]] == expected
+
+
+def test_update_logs_a_new_model_that_names_its_parent(store, small):
+    ratinglab.compare([ratinglab.track("biases", small)], register="shop")
+    Path("today.csv").write_text("user,item,rating\nann,1,5\nann,new,5\n")
+    Path("items.csv").write_text("item,title,genres\nnew,New (2020),Western\n")
+    keys = {"model": "models:/shop@champion", "data": "today.csv", "items": "items.csv"}
+    said = call("update", keys)
+    assert said.startswith("biases: 2 more rows, 1 more users, 1 more items")
+    uri = said.rpartition("model: ")[2]
+    assert store.get_logged_model(uri[8:]).tags["ratinglab.parent_model"] == "models:/shop/1"
+    top = ratinglab.load(uri).recommend([1, "ann"], where="genres=Western")
+    assert top[["user", "title"]].values.tolist() == [["1", "New (2020)"]]
+    assert len(ratinglab.compare().table) == 1

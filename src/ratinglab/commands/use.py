@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -14,8 +15,7 @@ from ratinglab.progress import bar, say, timed
 from ratinglab.settings.keys import Keys
 from ratinglab.settings.options import PredictKeys, RecommendKeys, SimilarKeys
 from ratinglab.tracking import open_model
-from ratinglab.tracking.runs import start_run
-from ratinglab.tracking.store import open_store
+from ratinglab.tracking.runs import run_if_writable
 
 _LOGGED_BYTES = 50e6  # a larger output is not copied into the store
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")  # a missing file, and no id
@@ -115,14 +115,16 @@ def _output(name: str, *inputs: str | None) -> Path:
 def _record(
     command: str, model: str, keys: Keys, batches: Iterable[pd.DataFrame], output: Path | None
 ) -> str:
-    """Write the batches, as a run that keeps a copy of them. Says where they went."""
-    with start_run(open_store()) as tracked, tracked.artifacts() as folder:
-        tracked.describe(f"{command} with {model}", command)
-        tracked.log_params(keys.as_given())
-        metrics: dict[str, float] = {}
+    """Write the batches, as a run that keeps a copy of them if it may. Says where they went."""
+    with run_if_writable() as tracked, TemporaryDirectory() as scratch:
+        if tracked:
+            tracked.describe(f"{command} with {model}", command)
+            tracked.log_params(keys.as_given())
+        file, metrics = output or Path(scratch, "recommendations.csv"), dict[str, float]()
         with timed(metrics, command), bar(command, unit="batch", steps=batches) as counted:
-            rows = write_table(counted, output or folder / "recommendations.csv")
-        tracked.log({"rows": rows, **metrics})
-        if output and output.stat().st_size < _LOGGED_BYTES:
-            tracked.client.log_artifact(tracked.id, str(output))
+            rows = write_table(counted, file)
+        if tracked:
+            tracked.log({"rows": rows, **metrics})
+            if file.stat().st_size < _LOGGED_BYTES:
+                tracked.client.log_artifact(tracked.id, str(file))
     return f"{rows:,} rows in {output}" if output else ""

@@ -74,7 +74,12 @@ class Predictor(ABC):
         # Copy n of the user lacks row n, and the last copy lacks nothing.
         copy, row = np.nonzero(~np.eye(count + 1, count, dtype=bool))
         copies, codes = Ids.encode(np.arange(count + 1))
-        folded = self.fold_in(replace(history.take(row), user=codes[copy], users=copies))
+        rows = replace(history.take(row), user=codes[copy], users=copies)
+        if history.user_attributes is not None:
+            own = history.user_attributes.of(history.users).columns
+            columns = {name: values.repeat(count + 1) for name, values in own.items()}
+            rows = replace(rows, user_attributes=Attributes(copies, columns))
+        folded = self.fold_in(rows)
         if folded is None:
             return None
         scores = folded.predict_grid(codes, items)
