@@ -17,6 +17,8 @@ _ALS = {
     "gowalla": {"ratinglab": (0.5,), "implicit": (0.5, 1), "irspack": (0.5, 1)},
     "10M": {"ratinglab": (0.5,), "implicit": (1.0, 2), "irspack": (1.0, 2)},
 }
+# The same for all libraries. Later epochs on the 10M only learn how its copies were drawn.
+_EPOCHS, _EPOCHS_ON_10M = 10, 5
 _EASE_SETS = "bars-ml-1m", "10M"  # irspack's dense inverse is out of reach on Gowalla
 _SIDES = "Work | Peer | Peer s | Our s | Ratio | Peer NDCG@10 | Our NDCG@10"
 
@@ -76,7 +78,8 @@ def list_peers(bench: Bench, folder: Path) -> str:
     def als(name, library, **keys):
         values = _ALS.get(name, _ALS["bars-ml-1m"])[library]
         keys |= dict(zip(("regularization", "cg_steps"), values, strict=False))
-        return run(name, library, "als", **keys)
+        epochs = _EPOCHS_ON_10M if name == "10M" else _EPOCHS
+        return run(name, library, "als", epochs=epochs, **keys)
 
     def side_by_side(work, peer, theirs, ours, time="fit_seconds"):
         times = short(theirs[time]), short(ours[time]), f"**{theirs[time] / ours[time]:.1f}x**"

@@ -16,7 +16,6 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 LENGTH = 10
-EPOCHS = 10
 SCORED_USERS = 10_000  # a seeded sample, the same for all
 LONG_SECONDS = 5  # work that takes longer is timed once, and other work three times
 UNOBSERVED_WEIGHT = 1.6  # per root of the density; of those tried, the best for all libraries
@@ -40,7 +39,7 @@ def equivalents(clicks, regularization):
     return UNOBSERVED_WEIGHT * (clicks.nnz / cells) ** 0.5, regularization * typical_rows**0.5
 
 
-def implicit_als(clicks, threads, factors, regularization, cg_steps):
+def implicit_als(clicks, threads, factors, epochs, regularization, cg_steps):
     from implicit.als import AlternatingLeastSquares
 
     unobserved, penalty = equivalents(clicks, regularization)
@@ -51,7 +50,7 @@ def implicit_als(clicks, threads, factors, regularization, cg_steps):
                 factors,
                 penalty / unobserved,
                 alpha=1 + 1 / unobserved,
-                iterations=EPOCHS,
+                iterations=epochs,
                 num_threads=threads,
                 random_state=1,
             )
@@ -62,7 +61,7 @@ def implicit_als(clicks, threads, factors, regularization, cg_steps):
     return fit
 
 
-def irspack_als(clicks, threads, factors, regularization, cg_steps):
+def irspack_als(clicks, threads, factors, epochs, regularization, cg_steps):
     from irspack import IALSRecommender
 
     unobserved, penalty = equivalents(clicks, regularization)
@@ -71,7 +70,7 @@ def irspack_als(clicks, threads, factors, regularization, cg_steps):
     keys = {"alpha0": unobserved, "reg": penalty / np.prod(totals) ** 0.5, "max_cg_steps": cg_steps}
 
     def fit():
-        model = IALSRecommender(clicks, factors, train_epochs=EPOCHS, n_threads=threads, **keys)
+        model = IALSRecommender(clicks, factors, train_epochs=epochs, n_threads=threads, **keys)
         return _irspack_lists(model.learn())
 
     return fit
@@ -93,8 +92,8 @@ def _irspack_lists(model):
     return lambda users: np.vstack([best(part) for part in np.array_split(users, 20)])
 
 
-def ratinglab_als(clicks, threads, factors, regularization):
-    keys = {"factors": factors, "regularization": regularization, "epochs": EPOCHS}
+def ratinglab_als(clicks, threads, factors, epochs, regularization):
+    keys = {"factors": factors, "regularization": regularization, "epochs": epochs}
     return _ours("als", clicks, threads=threads, unobserved_weight=UNOBSERVED_WEIGHT, **keys)
 
 
