@@ -138,6 +138,11 @@ def test_what_cannot_be_used_is_refused_with_the_cause(post, row, params, messag
     assert message in post(dataframe_records=[{"user": 7, **row}], params=params)
 
 
+def test_a_prediction_is_explained(post):
+    answer = post(dataframe_records=[{"user": 7, "item": 9}], params={"explain": True})
+    assert answer.filter(like="term_").sum(axis=1)[0] == pytest.approx(answer["prediction"][0])
+
+
 def test_a_request_cannot_name_a_file(post, tmp_path):
     (file := tmp_path / "ids.csv").write_text("item\n1\n2\n")
     for only, message in [(str(file), "valid list"), ([str(file)], "none of these item ids")]:
@@ -154,6 +159,22 @@ def test_pyfunc_takes_numbers_and_declares_its_inputs(folder, model):
     same(loaded.predict(padded, defaults), model.predict(rows))
     with pytest.raises(RatinglabError, match="unknown column 'weight'"):
         loaded.predict(rows.assign(weight=1))
+
+
+def test_a_model_of_the_first_release_still_takes_other_columns(folder, model):
+    loaded = mlflow.pyfunc.load_model(folder)
+    loaded.metadata.metadata = {"inputs": ["user", "item"], "optional_inputs": ["timestamp"]}
+    rows = pd.DataFrame({"user": [7], "item": 9, "title": "Up"})
+    same(loaded.predict(rows.assign(rating=1)), model.predict(rows))
+    same(loaded.predict(rows, {"top_n": 3}), model.recommend(7, 3))
+
+
+def test_a_ranking_model_takes_clicks_and_answers_scores(log, small):
+    model = ratinglab.fit("als", small.to_frame()[["user", "item"]], trials=0)
+    loaded = mlflow.pyfunc.load_model(log(model))
+    assert loaded.metadata.get_output_schema().input_names()[0] == "score"
+    clicks = pd.DataFrame({"user": ["me", "me", "7"], "item": [1, 2, 3]})
+    same(loaded.predict(clicks, {"top_n": 4}), model.recommend(["me", 7], 4, ratings=clicks))
 
 
 def test_other_models_keep_mlflows_own_checks(folder):

@@ -14,6 +14,7 @@ from ratinglab.settings.keys import unknown
 
 PAIR_COLUMNS = ("user", "item", "timestamp", "genres", "year")
 HISTORY_COLUMNS = ("user", "item", "rating", "timestamp")
+_OPTIONAL_COLUMNS = {*PAIR_COLUMNS, *HISTORY_COLUMNS} - {"user"}
 MAX_LIST_ROWS = 1_000_000  # about 130 MB of JSON, which the server builds in memory
 _EXAMPLE_ROWS = 3
 
@@ -32,7 +33,10 @@ class Parameters(BaseModel):
 def answer(
     model: Fitted, rows: Any, params: Any = None, *, drop_unused: bool = False
 ) -> pd.DataFrame:
-    """Predictions for pairs or, with the parameter `top_n`, a list for each user."""
+    """Predictions for pairs or, with the parameter `top_n`, a list for each user.
+
+    A column without a use is refused, unless `drop_unused` is set.
+    """
     asked, frame = _parameters(params), _frame(rows)
     filters = asked.model_dump(exclude={"top_n", "explain"})
     used = HISTORY_COLUMNS if asked.top_n else PAIR_COLUMNS
@@ -45,7 +49,7 @@ def answer(
         return _lists(model, frame, asked.top_n, explain=asked.explain, **filters)
     if given := [name for name, value in filters.items() if value]:
         raise RatinglabError(f"the parameter {given[0]} is for lists, and needs top_n")
-    if "user" not in frame or "item" not in frame or frame[["user", "item"]].isna().any(axis=None):
+    if any(name not in frame or frame[name].hasnans for name in ("user", "item")):
         raise RatinglabError(
             "a prediction needs a user and an item in every row, and a list needs top_n. In CSV, "
             "ids such as NA or null count as missing: send those as JSON"
@@ -117,13 +121,19 @@ def _frame(rows: Any) -> pd.DataFrame:
     except (ValueError, TypeError) as error:
         raise RatinglabError(f"the input is no table: {error}") from None
     if frame.columns.has_duplicates:
-        raise RatinglabError(f"the column {frame.columns[frame.columns.duplicated()][0]} is double")
+        raise RatinglabError(
+            f"the column {frame.columns[frame.columns.duplicated()][0]} is repeated"
+        )
     for name, values in frame.items():
         _check_cells(name, values)
     # Spark fills in every declared column that it was not given.
-    optional = frame.columns.intersection([*PAIR_COLUMNS, *HISTORY_COLUMNS]).drop("user", "ignore")
-    empty = [name for name in optional if len(frame) and frame[name].isna().all()]
-    return frame.drop(columns=empty)
+    optional = [name for name in frame if name in _OPTIONAL_COLUMNS]
+    return frame.drop(columns=[name for name in optional if _holds_nothing(frame[name])])
+
+
+def _holds_nothing(values: pd.Series) -> bool:
+    # The first cell spares nearly every column a pass over all of it.
+    return bool(len(values) and pd.isna(values.iloc[0]) and values.isna().all())
 
 
 def _plain(columns: dict[str, Any]) -> dict[str, Any]:
