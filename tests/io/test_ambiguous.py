@@ -78,6 +78,8 @@ NAMED = WIDE.rename(index="u{}".format, columns="film {}".format).rename_axis(No
         (WIDE.rename(columns=str).rename_axis(None).to_parquet(), MATRIX),
         (LONG.pivot(index="user", columns="item").to_csv(), MATRIX),
         (NAMED.rename_axis("user").to_csv().replace(",", ", "), MATRIX),
+        (LONG.pivot(index="user", columns="item"), MATRIX),
+        (WIDE.to_json(), MATRIX),
         (WIDE.T.to_csv(), {"layout": "transposed"}),
         ("A title\n" + NAMED.to_csv(na_rep="?"), MATRIX | {"unrated": "?"}),
         (NAMED.to_csv(index_label=False, na_rep="NA", sep="\t"), MATRIX),
@@ -86,7 +88,7 @@ NAMED = WIDE.rename(index="u{}".format, columns="film {}".format).rename_axis(No
             MATRIX | {"columns": "user=Name,rating=3"},
         ),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_matrix_gives_the_rows_it_was_made_from(saved, content, keys):
     ratings = load_ratings(content if isinstance(content, pd.DataFrame) else saved(content), **keys)
@@ -100,6 +102,18 @@ def test_a_matrix_with_totals(saved):
         load_ratings(saved(NAMED.to_csv() + "Total" + ",50" * 20), **MATRIX)
     with pytest.raises(RatinglabError, match="the column 'Average' sums up"):
         load_ratings(NAMED.assign(Average=3.2), **MATRIX)
+
+
+@pytest.mark.parametrize("options", [{}, {"header": False}, {"header": False, "index": False}])
+def test_a_narrow_matrix_is_one_too(saved, options):
+    narrow = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (30, 4))).rename_axis("user")
+    with pytest.raises(RatinglabError, match="looks like a matrix"):
+        load_ratings(saved(narrow.to_csv(**options)))
+
+
+def test_an_array_of_flags_keeps_its_numbering():
+    clicks = load_ratings(np.eye(3, dtype=bool), **MATRIX, feedback="clicks")
+    assert clicks.to_frame().to_numpy().tolist() == [[n, n, 1] for n in "012"]
 
 
 def test_many_number_columns_are_no_matrix_if_the_ids_are_named(saved):

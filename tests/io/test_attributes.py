@@ -15,6 +15,7 @@ ITEMS = pd.DataFrame(
         "price": np.resize([9.5, np.nan, 20], 30),
         "brand_id": np.resize([7, 8, np.nan], 30),
         "url": [f"shop/{n}" for n in N],
+        "ean": 4006381333931 + N * 977,
         "blurb": np.resize(["A coat that is warm in the winter and cool in the summer", ""], 30),
         "average_rating": N / 6,
     }
@@ -36,7 +37,7 @@ def test_further_columns_become_attributes(saved, options):
     }
     assert ratings.notes == (
         "item attributes: colour, tags, price (numbers), brand_id",
-        "item columns left out as ids or free text: url",
+        "item columns left out as ids or free text: url, ean",
         "item columns left out as free text: blurb",
         "item columns left out as derived from ratings: average_rating",
     )

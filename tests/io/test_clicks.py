@@ -103,12 +103,18 @@ def test_a_small_holdout_is_said_to_be_so(caplog, sample, sample_split):
         ("user,item,rating\n1,7,3\n", ["7"]),
         ("1,7,3\n1,8,3\n", ["7", "8"]),
         ("7::Toy Story (1995)::War\n8::Heat (1995)::War\n", ["7", "8"]),
+        ('["a", 7]', ["7", "a"]),
         ("item\n", []),
         ("", []),
     ],
 )
 def test_a_file_of_ids(saved, content, expected):
     assert read_ids(saved(content)).text.to_pylist() == expected
+
+
+def test_ids_on_one_line_are_not_taken_for_a_row(saved):
+    with pytest.raises(RatinglabError, match="give each id a line"):
+        read_ids(saved("1,2,3"))
 
 
 @pytest.mark.parametrize(

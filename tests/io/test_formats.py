@@ -49,6 +49,7 @@ FILES = {
     "json lines in gzip": lambda: gzip.compress(LINES.encode()),
     "json lines of mixed types": lambda: LINES.replace(":11,", ':"11","more":{"a":[1]},', 2),
     "json records": lambda: DATED.to_json(orient="records", indent=2, date_format="iso"),
+    "json records in an object": lambda: CLEAN.to_json(orient="table", index=False),
     "json rows": lambda: json.dumps(CLEAN.to_numpy().tolist()),
     "json columns": lambda: CLEAN.to_json(),
     "workbook": lambda: workbook(DATED, index=False),
@@ -167,7 +168,7 @@ def test_any_other_encoding_by_name(saved, caplog):
     assert load_ratings(path).notes == (
         "mine.csv is read as windows-1252; encoding= names another",
     )
-    for encoding, cause in [("utf-8", "not all in utf-8"), ("klingon", "no such encoding")]:
+    for encoding, cause in [("utf-8", "not all in the encoding"), ("klingon", "no such encoding")]:
         with pytest.raises(RatinglabError, match=cause):
             load_ratings(path, encoding=encoding)
 

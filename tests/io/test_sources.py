@@ -230,6 +230,7 @@ def test_frames():
     for change, message in [
         ({"item": [1, None, 2]}, "row 2: the item id is missing"),
         ({"item": [1, 2, 2.0**60]}, "row 3: the item id .* has lost digits"),
+        ({"item": np.float32([1, 2, 2**24 + 1])}, "row 3: the item id .* has lost digits"),
         ({"rating": [[1], [2], [3]]}, "the rating column holds list"),
         ({"rating": pd.to_datetime(["2020-01-01"] * 3)}, "is not a number"),
     ]:

@@ -20,6 +20,7 @@ _FROM_RATINGS = re.compile(
 )
 _SHARED = 1 / 3  # of the values recur, at least, in a column that groups its rows
 _LONGEST_TAG = 40  # characters on average; longer values are sentences
+_LONG_CODE = 10**7  # amounts that are all this large and all different are rare
 _ENOUGH_ROWS = 20  # to tell an id from a category whose values happen not to recur
 
 
@@ -51,7 +52,7 @@ def _values(name: str, text: pd.Series) -> Array | str:
     is_number = np.isfinite(numbers[filled]).all()
     if is_number and _FROM_RATINGS.search(name):
         return "derived from ratings"
-    if is_number and not _CODE.search(name):
+    if is_number and not _CODE.search(name) and not _is_serial(numbers.dropna()):
         values: Array = numbers.to_numpy(np.float32, na_value=np.nan)
         return values
     text = text.str.replace(r"[.,]0+$", "", regex=True) if is_number else text.map(parse_tags)
@@ -62,6 +63,13 @@ def _values(name: str, text: pd.Series) -> Array | str:
         return "ids or free text"
     values = text.to_numpy(object)
     return values
+
+
+def _is_serial(numbers: pd.Series) -> bool:
+    """Whether these are row numbers, or long codes such as ISBNs."""
+    if len(numbers) < _ENOUGH_ROWS or not numbers.is_unique or (numbers % 1).any():
+        return False
+    return bool(numbers.max() - numbers.min() < len(numbers) or numbers.min() >= _LONG_CODE)
 
 
 def _numbers(text: pd.Series) -> pd.Series:

@@ -84,7 +84,7 @@ def _refuse_others(
 
 
 def _zero_is_a_mark(levels: Array, counts: Array, is_matrix: bool) -> bool:
-    if len(levels) < 3 or levels[counts.argmax()] != 0:
+    if len(levels) < 2 or levels[counts.argmax()] != 0:
         return False
     if is_matrix:
         return bool(counts.max() > 1.5 * np.sort(counts)[-2])

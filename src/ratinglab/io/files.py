@@ -92,7 +92,7 @@ def guess_encoding(file: File) -> str:
         head = stream.read(BLOCK)
         while head[-1:] >= b"\x80" and (more := stream.read(2)):  # end on a whole character
             head += more
-        return guess_bytes(head)[1].removeprefix("sloppy-").removesuffix("-variants")
+        return guess_bytes(head)[1].removesuffix("-variants")
 
 
 def text_blocks(file: File, encoding: str) -> Iterator[bytes]:
@@ -130,7 +130,7 @@ def _explained(file: File) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise RatinglabError(
-            f"{file} is cut off, or not all in {getattr(error, 'encoding', 'one encoding')}: "
+            f"{file} is cut off, or not all in the encoding that it was read in: "
             "name its encoding, such as encoding=cp1252"
         ) from error
     except _DAMAGE as error:

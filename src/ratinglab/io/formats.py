@@ -18,7 +18,7 @@ from ratinglab.errors import RatinglabError
 from ratinglab.io import dialect, files
 from ratinglab.io.columns import Columns
 from ratinglab.io.delimited import Block
-from ratinglab.io.frames import BATCH_ROWS, frame_table, head_of, to_arrow, typed_batch
+from ratinglab.io.frames import BATCH_ROWS, as_matrix, frame_table, head_of, to_arrow, typed_batch
 from ratinglab.io.tables import HEAD_ROWS, Batch, Jobs, Roles, Table, listed
 from ratinglab.settings.reading import ReadKeys
 
@@ -51,16 +51,15 @@ def file_table(file: files.File, columns: Columns, keys: ReadKeys) -> Table:
         raise RatinglabError(f"{label} is XML or a web page: save the table as CSV")
     if re.match(rb'\s*\{\s*".*\}\s*\n\s*\{', head):
         table = _json_lines(label, head, blocks)
-    elif re.match(rb'\s*(\[\s*[\[{]|\{\s*"|\[\s*\]\s*$)', head):
-        return _json(label, blocks)
+    elif re.match(rb'\s*(\[\s*[\[{"]|\{\s*"|\[[\s\d,]*\]\s*$)', head):
+        return _json(label, blocks, keys.is_matrix)
     elif _NETFLIX_ITEM.match(head):
         table = _netflix(label, head, blocks)
     else:
         table = _delimited(label, head, blocks, columns, keys)
     if not keys.encoding and not encoding.startswith("utf"):
-        table = replace(
-            table, notes=(f"{file.name} is read as {encoding}; encoding= names another",)
-        )
+        guess = encoding.removeprefix("sloppy-")
+        table = replace(table, notes=(f"{file.name} is read as {guess}; encoding= names another",))
     return replace(table, rows=files.stored_size(file) * table.rows // max(len(head), 1))
 
 
@@ -135,15 +134,21 @@ def _parquet(file: files.File) -> Table:
     return Table(str(file), names, head, jobs, rows)
 
 
-def _json(label: str, blocks: Blocks) -> Table:
+def _json(label: str, blocks: Blocks, is_matrix: bool) -> Table:
     """An array of records or of rows, or an object of columns, as pandas writes by default."""
     document = _parse_json(label, 1, b"".join(blocks()))
-    if isinstance(document, dict) and not isinstance(next(iter(document.values())), dict | list):
-        document = [document]  # JSON Lines, with one line
+    if isinstance(document, dict):
+        members = list(document.values())
+        records = [m for m in members if isinstance(m, list) and m and isinstance(m[0], dict)]
+        if len(records) == 1:  # as in {"count": 2, "data": [...]}
+            document = records[0]
+        elif not isinstance(members[0], dict | list):  # JSON Lines, with one line
+            document = [document]
     try:
-        return frame_table(pd.DataFrame(document, dtype=object), label)
+        frame = pd.DataFrame(document, dtype=object)
     except (TypeError, ValueError, AttributeError) as error:
         raise RatinglabError(f"{label} is JSON, but no table: save an array of records") from error
+    return frame_table(as_matrix(frame) if is_matrix else frame, label)
 
 
 def _json_lines(label: str, head: bytes, blocks: Blocks) -> Table:

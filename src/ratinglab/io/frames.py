@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ratinglab.arrays import chunks
 from ratinglab.errors import RatinglabError
-from ratinglab.io.tables import HEAD_ROWS, Batch, Jobs, Roles, Table
+from ratinglab.io.tables import HEAD_ROWS, ID_ROLES, Batch, Jobs, Roles, Table
 
 BATCH_ROWS = 1 << 18
 
@@ -26,7 +26,16 @@ def as_frame(rows: Any) -> pd.DataFrame:
     try:
         return pd.DataFrame(rows)
     except (TypeError, ValueError) as error:
-        raise RatinglabError(f"a {type(rows).__name__} is no table: pass a frame") from error
+        raise RatinglabError(f"this {type(rows).__name__} is no table: pass a frame") from error
+
+
+def as_matrix(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with one level of column names, and with a name for an index that holds ids."""
+    frame = frame.set_axis(frame.columns.get_level_values(-1), axis=1)
+    has_ids = not frame.index.equals(pd.RangeIndex(len(frame)))
+    return (
+        frame.rename_axis("__index_level_0__") if has_ids and not any(frame.index.names) else frame
+    )
 
 
 def frame_table(
@@ -80,17 +89,22 @@ def _plain(label: str, role: str, values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     kind = values.type
-    if pa.types.is_integer(kind) or pa.types.is_timestamp(kind):
+    if (
+        pa.types.is_integer(kind)
+        or pa.types.is_timestamp(kind)
+        or (kind == pa.float32() and role in ID_ROLES)
+    ):
         return values
-    if pa.types.is_floating(kind) or (pa.types.is_boolean(kind) and role == "rating"):
+    if pa.types.is_floating(kind):
         return values.cast(pa.float64())
     is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
+    is_description = role not in (*ID_ROLES, "rating", "timestamp")
     try:
-        if is_list and role not in ("user", "item", "rating", "timestamp"):
+        if is_list and is_description:
             return pc.binary_join(values.cast(pa.list_(pa.string())), "|")
         return values.cast(pa.string())
     except pa.ArrowException as error:
-        if role not in ("user", "item", "rating", "timestamp"):
+        if is_description:
             return pa.nulls(len(values), pa.string())  # nested values describe nothing here
         raise RatinglabError(
             f"{label}: the {role} column holds {kind}, not plain values"

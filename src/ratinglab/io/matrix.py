@@ -12,6 +12,7 @@ from ratinglab.io.tables import EMPTY, Batch, Jobs, Roles, Table, as_text
 from ratinglab.settings.reading import ReadKeys
 
 _LEAST_WIDTH = 7  # a table of ratings seldom has so many columns with nothing but numbers in them
+_MOST_LEVELS = 12  # a narrower one is a matrix if all its columns hold 0 to 10, or nothing
 _TOTALS = ("total", "grandtotal", "sum", "average", "mean", "all")  # in the last row or column
 _NAMES = ["user", "item", "rating"]
 
@@ -20,11 +21,14 @@ def refuse_matrix(table: Table, columns: Columns) -> None:
     """Stop at a matrix, whose first columns would pass for users, items and ratings."""
     names = {plain(name) for name in table.names}
     has_ids = all(role in columns.asked or names & {*columns.usual(role)} for role in _NAMES[:2])
-    if len(table.names) < _LEAST_WIDTH or has_ids or not (head := table.head()):
+    if len(table.names) < 4 or has_ids or not (head := table.head()):
         return
     empty = sum({cell.lower() for cell in cells} <= {*EMPTY} for cells in zip(*head, strict=True))
     numbers = len(number_columns(table))
-    if numbers >= _LEAST_WIDTH - 1 and numbers + empty >= 0.8 * len(table.names):
+    is_wide = numbers >= _LEAST_WIDTH - 1 and numbers + empty >= 0.8 * len(table.names)
+    levels = {cell for row in head[1:] for cell in row[1:]}
+    has_one_scale = numbers >= 3 and len(head) > _MOST_LEVELS >= len(levels)
+    if is_wide or has_one_scale:
         raise RatinglabError(
             f"{table.label} looks like a matrix, with {len(table.names):,} columns of numbers: "
             "pass layout=matrix (a row for each user), layout=transposed (a row for each item) "
@@ -32,8 +36,8 @@ def refuse_matrix(table: Table, columns: Columns) -> None:
         )
 
 
-def melted(table: Table, columns: Columns, keys: ReadKeys) -> Table:
-    """The columns `user`, `item` and `rating`. Rows and columns without names count from 1."""
+def melted(table: Table, columns: Columns, keys: ReadKeys, first_row: int) -> Table:
+    """The columns `user`, `item` and `rating`. Rows without names count from `first_row`."""
     of_rows, of_columns = ("user", "item") if keys.layout == "matrix" else ("item", "user")
     ids = _id_column(table, columns, of_rows, of_columns)
     first = columns.stated(table, ["rating"]).get("rating", 0)
@@ -71,7 +75,7 @@ def melted(table: Table, columns: Columns, keys: ReadKeys) -> Table:
         return Batch({role: found[role] for role in roles}, place)
 
     def jobs(roles: Roles) -> Jobs:
-        start = 1
+        start = first_row
         for job in table.jobs({str(n): n for n in [*cells, ids] if n is not None}):
             batch = job()
             yield partial(melt, batch, start, roles)
@@ -84,7 +88,7 @@ def _id_column(table: Table, columns: Columns, role: str, other: str) -> int | N
     """The column that names the rows, if one does."""
     if role in columns.asked:
         return columns.stated(table, [role]).get(role)
-    for n in (0, len(table.names) - 1):  # pandas' index comes last
+    for n in (len(table.names) - 1, 0):  # pandas' index comes last
         name = plain(table.names[n])
         if name in columns.usual(other):
             layout = "matrix" if other == "user" else "transposed"

@@ -22,7 +22,7 @@ from ratinglab.io import items as described
 from ratinglab.io.collect import collect
 from ratinglab.io.columns import Columns, Kind, number_columns
 from ratinglab.io.formats import file_table
-from ratinglab.io.frames import as_frame, frame_table
+from ratinglab.io.frames import as_frame, as_matrix, frame_table
 from ratinglab.io.output import unescaped
 from ratinglab.io.tables import Table, as_text, listed
 from ratinglab.settings.reading import ReadKeys
@@ -120,6 +120,8 @@ def read_pairs(
 def read_ids(source: Source, role: str = "item", **keys: Any) -> Ids:
     """The ids in one column, with or without a header, or in any table's column for that role."""
     table, _ = open_table(locate(source), kinds.id_list(role), ReadKeys(**keys), may_be_empty=True)
+    if len(table.names) > 1 and not any(table.names) and len(table.head()) == 1:
+        raise RatinglabError(f"{table.label} has one line of several values: give each id a line")
     batches = unescaped(table).batches() if table.names else ()
     found = [_as_given(values.check(batch, ANY_TIMES).ids[role]) for batch in batches]
     return Ids.encode(pd.concat(found) if found else pd.Series([], dtype="str"))[0]
@@ -143,18 +145,17 @@ def open_table(
 ) -> tuple[Table, Columns]:
     """The table with its columns' roles, and what the user said of them."""
     columns = Columns.parse(kind, keys.columns)
-    if not isinstance(found, pd.DataFrame):
-        table = file_table(found, columns, keys)
-    elif keys.is_matrix and not isinstance(found.index, pd.RangeIndex):
-        table = frame_table(found.reset_index(names=found.index.name or ""))
+    is_frame = isinstance(found, pd.DataFrame)
+    if is_frame:
+        table = frame_table(as_matrix(found) if keys.is_matrix else found)
     else:
-        table = frame_table(found)
+        table = file_table(found, columns, keys)
     if not table.names:
         if may_be_empty:
             return table, columns
         raise RatinglabError(f"{table.label} is empty")
     if keys.is_matrix:
-        table = matrix.melted(table, columns, keys)
+        table = matrix.melted(table, columns, keys, first_row=0 if is_frame else 1)
         columns = replace(columns, asked={})
     elif keys.layout == "auto" and kind in _KINDS.values():
         matrix.refuse_matrix(table, columns)

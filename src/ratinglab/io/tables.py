@@ -15,6 +15,7 @@ from ratinglab.data.ids import Ids
 from ratinglab.errors import RatinglabError
 
 HEAD_ROWS = 200  # rows that show what a table's columns hold
+ID_ROLES = {"user", "item"}
 EMPTY = ("", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n")  # in lower case
 _MOST_THREADS = 4  # more would only wait for the one that reads
 

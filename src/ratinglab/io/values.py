@@ -13,10 +13,9 @@ from ratinglab.data.catalogue import parse_tags, parse_year
 from ratinglab.data.ratings import NO_TIME
 from ratinglab.data.time_format import TimeFormat
 from ratinglab.io import times
-from ratinglab.io.tables import EMPTY, Batch, Table, as_text
+from ratinglab.io.tables import EMPTY, ID_ROLES, Batch, Table, as_text
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?"
-_ID_ROLES = {"user", "item"}
 _NO_TIMES = "columns=timestamp=none leaves the times out"
 
 
@@ -34,7 +33,7 @@ def check(
     batch: Batch, time_format: TimeFormat, marks: Sequence[str] = (), *, timed: bool = False
 ) -> Rows:
     """Convert a batch. `marks` stand for no rating. If `timed`, each rating needs its time."""
-    ids = {r: v.dictionary_encode() for r, v in batch.values.items() if r in _ID_ROLES}
+    ids = {r: v.dictionary_encode() for r, v in batch.values.items() if r in ID_ROLES}
     missing = {role: _missing(column) for role, column in ids.items()}
     blank = np.logical_and.reduce(list(missing.values()))
     if "rating" in batch.values:
@@ -141,7 +140,8 @@ def _rows_of(ids: pa.DictionaryArray, marked: pa.Array, *, null: bool = False) -
 def refuse_rounded(batch: Batch, role: str, ids: pa.DictionaryArray) -> None:
     """Long ids that went through floating point would merge different users or items."""
     if pa.types.is_floating(ids.dictionary.type):
-        rounded = pc.greater(pc.abs(ids.dictionary), 2.0**53)
+        exact_below = 2.0**24 if ids.dictionary.type == pa.float32() else 2.0**53
+        rounded = pc.greater_equal(pc.abs(ids.dictionary), exact_below)
     elif (
         pa.types.is_string(ids.dictionary.type) and pc.ascii_is_decimal(ids.dictionary).false_count
     ):
@@ -158,7 +158,7 @@ def _spelled_ratings(batch: Batch, marks: Sequence[str]) -> Array:
     if text.str.fullmatch(r"\d{3}").any() and not text.str.contains(r",(?:\d\d?|\d{4,})$").any():
         grouped = text.str.fullmatch(r"[1-9]\d{0,2},\d{3}").to_numpy()
         batch.refuse(grouped[codes], "rating", "{} is ambiguous: save it without thousands marks")
-    text = text.str.replace(",", ".")
+    text = text.str.replace(",", ".").replace({"true": "1", "false": "0"})
     number = text.str.fullmatch(_NUMBER)
     bad = ~(number | text.isin([*EMPTY, *marks])).to_numpy()[codes]
     if bad.all():
