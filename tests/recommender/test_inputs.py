@@ -11,8 +11,9 @@ import ratinglab
 from ratinglab import RatinglabError
 from ratinglab.io.output import write_table
 from ratinglab.io.sources import read_ids, read_pairs
-from ratinglab.models import MODELS, model_class
+from ratinglab.models import MODELS
 from ratinglab.recommender.served import answer
+from tests.processes import QUICK
 
 TIMES = [
     *(0, 99991231, 20010203, 36925.5, 981158400, 981158400000, -5, None),
@@ -57,8 +58,7 @@ def test_files_frames_and_served_rows_agree(model, tmp_path):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_no_answer_depends_on_its_batch(name, small):
-    quick = {"trials": 0} if "trials" in model_class(name).fields() else {}
-    model = ratinglab.fit(name, small, **quick)
+    model = ratinglab.fit(name, small, **QUICK.get(name, {}))
     random = np.random.default_rng(0)
     pairs = pd.DataFrame(
         {
