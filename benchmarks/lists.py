@@ -15,7 +15,7 @@ from benchmarks.page import short, table
 _ALS = {
     "bars-ml-1m": {"ratinglab": (1.0,), "implicit": (1.0, 2), "irspack": (1.0, 3)},
     "gowalla": {"ratinglab": (0.5,), "implicit": (0.5, 1), "irspack": (0.5, 1)},
-    "10M": {"ratinglab": (0.5,), "implicit": (1.0, 2), "irspack": (1.0, 2)},
+    "10M": {"ratinglab": (0.8,), "implicit": (1.0, 2), "irspack": (1.0, 2)},
 }
 # The same for all libraries. Later epochs on the 10M only learn how its copies were drawn.
 _EPOCHS, _EPOCHS_ON_10M = 10, 5
