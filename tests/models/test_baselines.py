@@ -38,6 +38,15 @@ def test_a_pair_keeps_its_draw_in_any_batch_and_the_seed_changes_it():
     assert np.mean(fit(Random(seed=2), train)[0].predict(pairs) == whole) < 0.4
 
 
+def test_a_folded_in_user_keeps_their_draws_whoever_comes_with_them():
+    train = make_ratings()
+    fitted, items = fit(Random(), train)[0], codes(train)[1]
+    together = fitted.fold_in(train).predict_grid(np.array([0, 7]), items)
+    alone = fitted.fold_in(train.take(train.user == 7).compact()).predict_grid(np.array([0]), items)
+    assert np.array_equal(together[1], alone[0])
+    assert np.mean(together[0] == alone[0]) < 0.5
+
+
 def test_unknown_pairs_at_different_times_get_different_draws():
     train = make_ratings()
     nobody = np.full(5000, -1, np.int32)

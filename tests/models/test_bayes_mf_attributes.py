@@ -10,6 +10,7 @@ from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.splits import Splitter
 from ratinglab.models.bayes_mf.model import BayesMf
 from ratinglab.recommender import storage
+from ratinglab.scoring.leave_out import falls_without
 from ratinglab.scoring.posterior.posterior import Posterior
 from tests.studies import fit, rmse
 from tests.synthetic import make_ratings
@@ -105,6 +106,8 @@ def test_contributions_keep_the_users_attributes(shop, rows):
     fall = predictor.fold_in(history).predict(pairs)
     fall -= predictor.fold_in(history.take(slice(1, None))).predict(pairs)
     np.testing.assert_allclose(predictor.contributions(history, pairs.item)[:, 0], fall, atol=1e-4)
+    by_copies = falls_without(predictor.fold_in, history, np.array([0]), pairs.item)
+    np.testing.assert_allclose(by_copies[:, 0], fall, atol=1e-4)
 
 
 def test_columns_of_noise_cost_next_to_nothing():

@@ -10,6 +10,7 @@ from ratinglab.data.ratings import Pairs
 from ratinglab.data.splits import Splitter
 from ratinglab.models import model_class
 from ratinglab.recommender import storage
+from ratinglab.scoring import leave_out, neighbours
 from ratinglab.scoring.base import Predictor
 from ratinglab.scoring.posterior import posterior
 from ratinglab.scoring.terms import Terms
@@ -93,6 +94,16 @@ def test_behind_a_link_a_long_history_still_names_rows_that_raise_the_score(fitt
     monkeypatch.setattr(posterior, "_LONG_HISTORY", 5)
     named = np.argsort(-predictor.contributions(history_of(3), items), axis=1)[:, :3]
     assert (np.take_along_axis(exact, named, axis=1) > 0).all()
+
+
+@pytest.mark.parametrize("rows", [3, None])
+@pytest.mark.parametrize("form", ["knn_user", "knn_item", "knn_item zscore"])
+def test_the_shortcuts_for_long_histories_change_nothing(fitted, form, rows, monkeypatch):
+    history, items = history_of(3, rows), np.array([4, 9], np.int32)
+    expected = Predictor.contributions(fitted[form], history, items)
+    monkeypatch.setattr(neighbours, "_LONG_HISTORY", 0)
+    monkeypatch.setattr(leave_out, "CHUNK", 100)
+    np.testing.assert_allclose(fitted[form].contributions(history, items), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("form", IMPERSONAL)

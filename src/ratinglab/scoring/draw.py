@@ -1,17 +1,19 @@
 """Predictions drawn at random, yet the same whenever a pair is asked for again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from ratinglab.arrays import Array, chunks
+from ratinglab.arrays import Array, chunks, look_up
 from ratinglab.data.ratings import NO_TIME, Pairs, Ratings
 from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
 
 _CELLS = 1 << 16  # hashed at once, so that they stay in the processor's cache
 _MAX_VALUES = 1000  # a finer scale is drawn from as many quantiles
+_LONE_NEWCOMER = "new"  # who has the key 0, so that stored models keep giving them the same list
 _FEW_EDGES = 32  # up to here, comparing with each is quicker than a search
 
 
@@ -23,6 +25,7 @@ class Draw(Predictor):
     values: Array
     edges: Array  # uint64: `values[j]` is drawn for hashes from `edges[j - 1]` to `edges[j]`
     seed: int
+    user_keys: Array | None = None  # uint64, hashed in place of the codes of folded-in users
 
     @classmethod
     def of(cls, ratings: Ratings, seed: int) -> Self:
@@ -46,7 +49,10 @@ class Draw(Predictor):
         return grid
 
     def fold_in(self, ratings: Ratings) -> Self:
-        return self  # scored as unknown users, all newcomers would get the same draws
+        # Their codes depend on who else is folded in, and their ids do not.
+        ids = ratings.users.text.to_numpy(zero_copy_only=False)
+        keys = np.where(ids == _LONE_NEWCOMER, np.uint64(0), pd.util.hash_array(ids))
+        return replace(self, user_keys=keys)
 
     def contributions(self, history: Ratings, items: Array) -> None:
         return None
@@ -58,7 +64,8 @@ class Draw(Predictor):
         return self.of(ratings, self.seed)
 
     def _state(self, users: Array) -> Array:
-        return _mix(users.astype(np.uint64) + _mix(np.array([self.seed], np.uint64)))
+        keys = users.astype(np.uint64) if self.user_keys is None else look_up(self.user_keys, users)
+        return _mix(keys + _mix(np.array([self.seed], np.uint64)))
 
     def _pick(self, state: Array) -> Array:
         hashed = _mix(state)

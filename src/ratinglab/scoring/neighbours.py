@@ -16,6 +16,7 @@ from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
+from ratinglab.scoring.leave_out import falls_without
 from ratinglab.scoring.stars import Stars
 from ratinglab.scoring.surprise_baseline import fit_baseline
 from ratinglab.scoring.terms import Terms
@@ -28,6 +29,7 @@ _PART = 3e7  # steps in one kernel call: a twentieth of a second or so, so that 
 _VOTER_STEPS, _VOTE_STEPS = 3, 30  # the rough cost of each possible voter, and of each vote
 _STEP_NANOSECONDS = 2  # the same twentieth of a second, per step
 _MAX_CELLS = 1 << 23  # similarities held at once to rank items for a few users: 64 MB
+_LONG_HISTORY = 100  # rows from which it pays to find the voters before explaining a score
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +126,15 @@ class Neighbours(Predictor):
         )
         updated.runtime.threads = self.runtime.threads
         return updated
+
+    def contributions(self, history: Ratings, items: Array) -> Array | None:
+        rows = np.arange(len(history))
+        if not self.by_user and len(history) > _LONG_HISTORY:
+            # Only an item's voters change its vote. Without any, the user's effect may stand in.
+            near = np.array([self.similarity(item)[history.item] for item in items])
+            if ((near > 0).sum(axis=1) >= self.min_k).all():
+                rows = np.unique(np.argsort(-near, axis=1, kind="stable")[:, : self.k])
+        return falls_without(self.fold_in, history, rows, items)
 
     def terms(self, pairs: Pairs) -> dict[str, Array]:
         x, y = self._as_x_y(pairs.user, pairs.item)

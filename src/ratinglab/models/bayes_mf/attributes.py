@@ -11,9 +11,10 @@ from ratinglab.data.features import FeatureEncoder
 from ratinglab.kernels.gibbs import draw_sparse_weights
 from ratinglab.scoring.side_information import AttributeWeights
 
-# Amplitudes have a Student-t prior with 2 degrees of freedom and this scale. It is small, so that a
-# column of noise says next to nothing, and its tails allow for one that says it all. Set by hand.
-_AMPLITUDE_SCALE = 0.03
+# Amplitudes have a Student-t prior with 2 degrees of freedom, whose tails allow for a column that
+# says it all. Its scale lies between two that were tried on inner cuts: at 0.03, ten columns of
+# noise cost 0.0014 RMSE on MovieLens 100K, and at 0.01 half of the gain on Coat was lost.
+_AMPLITUDE_SCALE = 0.02
 _BURN_IN, _DRAWS = 20, 60  # of `fit_attribute_weights`
 
 
