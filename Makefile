@@ -31,7 +31,7 @@ ui: install
 	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false $(MLFLOW) ui --workers 1 $(ARGS)
 
 generate: install
-	$(BIN)/python tools/generate.py
+	$(BIN)/python -m tools.generate
 
 constraints:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \

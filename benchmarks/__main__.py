@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.commands import cluster, huge, large, serving, shapes, small
 from benchmarks.harness import HERE, Bench
 from benchmarks.lists import list_peers, list_records
-from benchmarks.page import hardware, write_section
+from benchmarks.page import hardware, with_section
 from benchmarks.results import results
 from benchmarks.rivals import accuracy, peers
 
@@ -60,5 +60,6 @@ for name in options.sections or SECTIONS:
         page = Path(shutil.copy(page, bench.work)) if first else bench.work / page.name
     text = SECTIONS.get(name, results)(bench, page.parent)
     timed = name not in ("results", "accuracy")
-    write_section(page, name, f"{text}\n\nMeasured on {hardware()}." if timed else text)
+    text = f"{text}\n\nMeasured on {hardware()}." if timed else text
+    page.write_text(with_section(page, name, text), "utf-8")
     print(f"wrote {name} in {page}")

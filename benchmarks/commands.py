@@ -13,9 +13,9 @@ from benchmarks.harness import HERE, Bench
 from benchmarks.page import short, table
 from ratinglab.models import MODELS
 
-_PHASES = "load", "split", "search", "fit", "predict", "plot", "log"
+_PHASES = "load", "split", "search", "fit", "predict", "lists", "plot", "log"
 _HEADER = (
-    "Command | Total s | GB | Start-up | Load | Split | Search | Fit | Score | Plots | Logging"
+    "Command | Total s | GB | Start-up | Load | Split | Search | Fit | Score | Lists | Plots | Logging"
 )
 _BASELINES = "random", "mean", "biases", "time_bias", "linear_genres", "linear_era"
 # Surprise's search, and a whole Gibbs chain, take too long on the larger sets to repeat here.
@@ -36,7 +36,7 @@ def command(bench: Bench, name: str, *, project: bool = False, **keys) -> dict:
 
 def small(bench: Bench, folder: Path) -> str:
     """Every entry point on the sample and on MovieLens 1M."""
-    for words in ("mf --trials 0", "bayes_mf --sweeps 8", "knn_user --engine native"):
+    for words in ("mf --trials 0", "bayes_mf --sweeps 8", "knn_user --engine native", "als", "ranker"):
         bench.measure("ratinglab", *words.split())  # compiles the kernels
     helping = bench.median("ratinglab", "--help")["seconds"]
     tables = [_phases(bench, size) for size in ("sample", "ml-1m")[: 1 if bench.quick else 2]]
@@ -158,5 +158,5 @@ def _row(label: str, run: dict) -> list[str]:
     cells = ["" if value is None else f"{value:.1f}" for value in phases]
     rest = run["seconds"] - sum(filter(None, phases))
     if label.startswith(("`experiment", "`compare")):  # their work is not in phases of one run
-        return [label, f"{run['seconds']:.1f}", f"{run['gb']:.2f}", *[""] * 8]
+        return [label, f"{run['seconds']:.1f}", f"{run['gb']:.2f}", *[""] * (len(_PHASES) + 1)]
     return [label, f"{run['seconds']:.1f}", f"{run['gb']:.2f}", f"{rest:.1f}", *cells]

@@ -34,13 +34,13 @@ def hardware() -> str:
     )
 
 
-def write_section(page: Path, name: str, text: str) -> None:
-    """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
+def with_section(page: Path, name: str, text: str) -> str:
+    """The page, with this text between `<!-- name -->` and `<!-- end -->`."""
     pattern = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     content, found = pattern.subn(lambda m: f"{m[1]}{text}\n{m[2]}", page.read_text("utf-8"))
     if not found:
         raise SystemExit(f"{page} has no section {name}")
-    page.write_text(content, "utf-8")
+    return content
 
 
 def frontier(points: list[tuple[str, str, float, float]], title: str, path: Path) -> None:

@@ -8,5 +8,6 @@ models:
   - popular
   - als
   - ease
+  - ranker
   - {model: mf, trials: 0}
   - {model: bayes_mf, sweeps: 100}

@@ -1,5 +1,6 @@
 """Write the files that follow from the declared keys and the pinned versions: `make generate`."""
 
+from benchmarks.page import table, with_section
 import inspect
 import re
 import tomllib
@@ -94,7 +95,26 @@ def reference() -> str:
     return "\n".join(lines)
 
 
-FILES = {"MLproject": mlproject, "conda.yaml": conda_yaml, "docs/reference.md": reference}
+def readme() -> str:
+    """The README, with its headline rows copied from the tables of docs/performance.md."""
+    page = (ROOT / "docs/performance.md").read_text("utf-8")
+
+    def rows(section: str, wanted: str, columns: list[int]) -> list[list[str]]:
+        text = page.partition(f"<!-- {section} -->")[2].partition("<!-- end -->")[0]
+        found = [line.strip("| ").split(" | ") for line in text.splitlines() if re.search(wanted, line)]
+        return [[cells[column] for column in columns] for cells in found]
+
+    records = rows("list_records", "published split", [0, 1, 2, 3])
+    speeds = rows("peers", r"`(bayes_mf|ratinglab mf|knn_item)` on ml-1m", [0, 1, 4, 7, 8])
+    speeds += rows("list_peers", r"(`als` on gowalla, 64|`ease` on bars)", [0, 1, 4, 5, 6])
+    tables = [
+        table("Data | Measure | Best published | `ranker`", records),
+        table("Work | Peer | Our speed | Peer's RMSE or NDCG | Ours", speeds),
+    ]
+    return with_section(ROOT / "README.md", "headlines", "\n\n".join(tables))
+
+
+FILES = {"README.md": readme, "MLproject": mlproject, "conda.yaml": conda_yaml, "docs/reference.md": reference}
 
 if __name__ == "__main__":
     for path, content in FILES.items():
