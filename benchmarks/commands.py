@@ -14,9 +14,7 @@ from benchmarks.page import short, table
 from ratinglab.models import MODELS
 
 _PHASES = "load", "split", "search", "fit", "predict", "lists", "plot", "log"
-_HEADER = (
-    "Command | Total s | GB | Start-up | Load | Split | Search | Fit | Score | Lists | Plots | Logging"
-)
+_HEADER = "Command | Total s | GB | Start-up | Load | Split | Search | Fit | Score | Lists | Plots | Logging"
 _BASELINES = "random", "mean", "biases", "time_bias", "linear_genres", "linear_era"
 # Surprise's search, and a whole Gibbs chain, take too long on the larger sets to repeat here.
 _LARGE = {"svd": {"trials": 0}, "bayes_mf": {"sweeps": 10}}
@@ -36,7 +34,13 @@ def command(bench: Bench, name: str, *, project: bool = False, **keys) -> dict:
 
 def small(bench: Bench, folder: Path) -> str:
     """Every entry point on the sample and on MovieLens 1M."""
-    for words in ("mf --trials 0", "bayes_mf --sweeps 8", "knn_user --engine native", "als", "ranker"):
+    for words in (
+        "mf --trials 0",
+        "bayes_mf --sweeps 8",
+        "knn_user --engine native",
+        "als",
+        "ranker",
+    ):
         bench.measure("ratinglab", *words.split())  # compiles the kernels
     helping = bench.median("ratinglab", "--help")["seconds"]
     tables = [_phases(bench, size) for size in ("sample", "ml-1m")[: 1 if bench.quick else 2]]

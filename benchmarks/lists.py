@@ -117,7 +117,7 @@ def list_records(bench: Bench, folder: Path) -> str:
         and (record.data == "sample" or not bench.quick)
     ]
     bench.measure("ratinglab", "ranker")  # compiles the kernels
-    header = "Data | Measure | Best known | `ranker` | Command s | GB | One list, ms"
+    header = "Data | Measure | Best known | `ranker` | Command s | GB | One list, plain / filtered / folded in, ms"
     return table(header, [_record_row(bench, record) for record in records])
 
 
@@ -139,7 +139,9 @@ def _record_row(bench: Bench, record: Record) -> tuple[str, ...]:
         " / ".join(f"**{run[metric]:.4f}**" for metric in record.best_known),
         short(run["seconds"]),
         f"{run['gb']:.2f}",
-        f"{1000 * one_list['list_seconds']:.1f}",
+        " / ".join(
+            f"{1000 * one_list[f'{k}_seconds']:.1f}" for k in ("list", "filtered", "folded")
+        ),
     )
 
 

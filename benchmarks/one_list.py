@@ -1,4 +1,4 @@
-"""`one_list.py RUN_ID` prints the median time of one user's list from that run's model, as JSON."""
+"""`one_list.py RUN_ID` prints the median times of one list from that run's model, as JSON."""
 
 import json
 import sys
@@ -7,12 +7,26 @@ from statistics import median
 
 import ratinglab
 
-USERS = 51
+USERS, OWN_ITEMS = 51, 20
 
-model, times = ratinglab.load(sys.argv[1]), []
-users = model.scorer.users.text.to_pylist()
-for user in users[:: len(users) // USERS]:
+model = ratinglab.load(sys.argv[1])
+users, items = (ids.text.to_pylist() for ids in (model.scorer.users, model.scorer.items))
+facts = model.item_filter.facts
+narrowing = {"where": "genres=Comedy"} if facts.genres.any() else {"only": items[::40]}
+requests = {
+    "list_seconds": model.recommend,
+    "filtered_seconds": lambda user: model.recommend(user, exclude=items[:5], **narrowing),
+    "folded_seconds": lambda user: model.recommend(
+        ratings=dict.fromkeys(items[:OWN_ITEMS], model.scale[1])
+    ),
+}
+
+
+def seconds(request, user):
     start = time.perf_counter()
-    model.recommend(user)
-    times.append(time.perf_counter() - start)
-print(json.dumps({"list_seconds": median(times)}))
+    request(user)
+    return time.perf_counter() - start
+
+
+asked = users[:: len(users) // USERS]
+print(json.dumps({name: median(seconds(ask, u) for u in asked) for name, ask in requests.items()}))

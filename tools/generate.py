@@ -1,6 +1,5 @@
 """Write the files that follow from the declared keys and the pinned versions: `make generate`."""
 
-from benchmarks.page import table, with_section
 import inspect
 import re
 import tomllib
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from benchmarks.page import table, with_section
 from ratinglab.commands.entry_points import SUMMARIES, TOOLS, key_classes
 from ratinglab.models import MODELS, model_class
 from ratinglab.models.base import Model
@@ -101,7 +101,9 @@ def readme() -> str:
 
     def rows(section: str, wanted: str, columns: list[int]) -> list[list[str]]:
         text = page.partition(f"<!-- {section} -->")[2].partition("<!-- end -->")[0]
-        found = [line.strip("| ").split(" | ") for line in text.splitlines() if re.search(wanted, line)]
+        found = [
+            line.strip("| ").split(" | ") for line in text.splitlines() if re.search(wanted, line)
+        ]
         return [[cells[column] for column in columns] for cells in found]
 
     records = rows("list_records", "published split", [0, 1, 2, 3])
@@ -114,7 +116,12 @@ def readme() -> str:
     return with_section(ROOT / "README.md", "headlines", "\n\n".join(tables))
 
 
-FILES = {"README.md": readme, "MLproject": mlproject, "conda.yaml": conda_yaml, "docs/reference.md": reference}
+FILES = {
+    "README.md": readme,
+    "MLproject": mlproject,
+    "conda.yaml": conda_yaml,
+    "docs/reference.md": reference,
+}
 
 if __name__ == "__main__":
     for path, content in FILES.items():

@@ -12,6 +12,7 @@ import ratinglab
 from ratinglab import Model, Predictor, RatinglabError, Terms
 from ratinglab.data.attributes import Attributes
 from ratinglab.errors import RatinglabWarning
+from ratinglab.recommender.served import answer
 
 
 @pytest.fixture(scope="module")
@@ -163,3 +164,13 @@ def test_the_whole_data_again_counts_no_click_twice(small):
     grown = pd.concat([rows, rows[:10]])
     model = ratinglab.fit("popular", rows[:-50]).update(grown)
     assert model.trained.ratings().rating.sum() == len(grown)
+
+
+@pytest.mark.filterwarnings("ignore::ratinglab.errors.RatinglabWarning")
+def test_a_served_answer_names_what_it_left_out(model):
+    rows = {"user": ["ann", "ann"], "item": [1, "unheard-of"], "rating": [5, 4]}
+    first, second = answer(model, rows, {"top_n": 2, "exclude": ["typo"]})["warning"]
+    assert "unheard-of" in first
+    assert "typo" in first
+    assert second == ""
+    assert "warning" not in answer(model, {"user": [1]}, {"top_n": 2})

@@ -10,6 +10,7 @@ import pandas as pd
 from ratinglab.arrays import Array, order_in_time, ranges, sum_by
 from ratinglab.data import caret
 from ratinglab.data.ratings import Ratings, concatenate
+from ratinglab.data.recoding import pair_keys, spelt_like, under
 from ratinglab.errors import RatinglabError
 
 SplitKind = Literal["random", "latest", "time", "users"]
@@ -145,7 +146,7 @@ def split(ratings: Ratings, splitter: Splitter, own: Ratings | None = None) -> S
     if own is None:
         rest, validation = splitter.rows(ratings)
     else:
-        own = _spelt_like(ratings, own)
+        own = spelt_like(own, ratings.users, ratings.items)
         shared = _also_in(ratings, own)
         rest, validation = np.flatnonzero(~shared).astype(np.int32), Holdout(own)
         if not len(rest):
@@ -174,18 +175,8 @@ def _train(ratings: Ratings, rows: Array) -> Ratings:
     return replace(train, catalogue=ratings.catalogue_of_rows(rows))
 
 
-def _spelt_like(ratings: Ratings, own: Ratings) -> Ratings:
-    """The user's hold-out, with the leading zeros that its ids may have lost."""
-
-    users, user = own.users.spelt_like(ratings.users)
-    items, item = own.items.spelt_like(ratings.items)
-    return replace(own, user=user[own.user], item=item[own.item], users=users, items=items)
-
-
 def _also_in(ratings: Ratings, other: Ratings) -> Array:
-    user = ratings.users.find(other.users)[other.user].astype(np.int64)
-    item = ratings.items.find(other.items)[other.item]
-    pairs = (user * len(ratings.items) + item)[(user >= 0) & (item >= 0)]
-    own = pd.Series(ratings.user.astype(np.int64) * len(ratings.items) + ratings.item)
-    shared: Array = own.isin(pairs).to_numpy()
+    width = len(ratings.items)
+    theirs = pair_keys(under(other, ratings.users, ratings.items), width)
+    shared: Array = pd.Series(pair_keys(ratings, width)).isin(theirs).to_numpy()
     return shared

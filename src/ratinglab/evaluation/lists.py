@@ -7,10 +7,11 @@ import pandas as pd
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.data.recoding import pair_keys, under
 from ratinglab.data.splits import Split
 from ratinglab.evaluation.metrics import metrics_of
 from ratinglab.recommender.fitted import Fitted
-from ratinglab.recommender.history import History, pair_keys, under
+from ratinglab.recommender.history import History
 from ratinglab.scoring.terms import Terms
 
 # The work that one hold-out's lists may take, in the units of `Predictor.list_cost`: about a

@@ -1,7 +1,6 @@
 """Which items a list may hold: the filters, and the bar on rarely rated items."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +12,7 @@ import pandas as pd
 from ratinglab.arrays import Array
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
-from ratinglab.errors import RatinglabError, RatinglabWarning
+from ratinglab.errors import RatinglabError, warn
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.settings.keys import unknown
 
@@ -103,8 +102,7 @@ class ItemFilter:
             examples = ", ".join(ids.decode(missing[:3]).to_pylist())
             if key == "only" and len(missing) == len(ids):
                 raise RatinglabError(f"only: the model has none of these item ids: {examples}")
-            message = f"{key}: the model has no item for {len(missing):,} ids, such as {examples}"
-            warnings.warn(message, RatinglabWarning, 2)
+            warn(f"{key}: the model has no item for {len(missing):,} ids, such as {examples}")
         named = np.zeros(len(self.counts), bool)
         named[codes[codes >= 0]] = True
         return named

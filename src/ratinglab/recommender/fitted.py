@@ -13,6 +13,7 @@ import pyarrow as pa
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.recoding import spelt_like
 from ratinglab.data.stored import stored
 from ratinglab.data.time_format import ANY_TIMES, TimeFormat
 from ratinglab.errors import RatinglabError
@@ -20,7 +21,7 @@ from ratinglab.io.frames import as_frame
 from ratinglab.io.sources import read_ids, read_update
 from ratinglab.recommender import storage
 from ratinglab.recommender.candidates import Candidates, ItemFilter, Where
-from ratinglab.recommender.history import History, spelt_like
+from ratinglab.recommender.history import History
 from ratinglab.recommender.inputs import encode, read_query
 from ratinglab.recommender.lists import ListMaker, Lists
 from ratinglab.recommender.newcomer import NEWCOMER, own_ratings

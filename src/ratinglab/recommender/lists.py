@@ -8,9 +8,10 @@ import numpy as np
 from ratinglab.arrays import Array, look_up
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.recoding import under
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.recommender.candidates import Candidates
-from ratinglab.recommender.history import History, add_rows, latest_time, under
+from ratinglab.recommender.history import History, add_rows, latest_time
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.recommender.top_n import top_n_in_tiers
 

@@ -1,6 +1,5 @@
 """Ratings that come with a request: a newcomer's own, or those of several users."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from ratinglab.data.catalogue import parse_year
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import NO_TIME, Ratings
 from ratinglab.data.time_format import ANY_TIMES, TimeFormat
-from ratinglab.errors import RatinglabError, RatinglabWarning
+from ratinglab.errors import RatinglabError, warn
 from ratinglab.io import values
 from ratinglab.io.collect import merge_repeats
 from ratinglab.io.columns import OWN, OWN_CLICKS
@@ -56,7 +55,7 @@ def own_ratings(
     if not (is_rated & (item >= 0)).any():
         raise RatinglabError(f"no rating matches an item of the model: {missed or 'none is given'}")
     if missed:
-        _warn(f"left out, matching no single item: {missed}")
+        warn(f"left out, matching no single item: {missed}")
 
     users, user = Ids.encode(pa.array(rows["user"], pa.string()))
     columns: dict[str, Any] = {"user": user, "item": item, "rating": rating}
@@ -130,7 +129,7 @@ def _columns(
         except RatinglabError as error:
             if not is_file:
                 raise
-            _warn(f"going on without times: {error}")  # an export's dates are a side issue
+            warn(f"going on without times: {error}")  # an export's dates are a side issue
     found = {"user": user, "id": ids, "title": title, "name": name, "year": year}
     found |= {"rating": rating, "timestamp": timestamp}
     return {role: column[name != ""] for role, column in found.items()}
@@ -154,7 +153,7 @@ def _match(rows: dict[str, Array], finder: Finder) -> Array:
     titled = [n for n in titled if finder.has_title(codes[n])]
     wrong = [n for n in titled if not finder.is_called(codes[n], rows["title"][n])]
     if len(wrong) > len(titled) / 2:
-        _warn("the ids contradict the titles, so they are another site's: using the titles")
+        warn("the ids contradict the titles, so they are another site's: using the titles")
         codes[:] = -1
     for n in wrong:  # a title that the model does not know may just be a translation
         if finder.fits(rows["title"][n]):
@@ -177,11 +176,11 @@ def _on_model_scale(rows: dict[str, Array], keys: ReadKeys, scale: tuple[float, 
     rating = rows["rating"].copy()
     low, high = keys.bounds or scale
     if low > 0 and keys.unrated != "none" and (zeros := rating == 0).any():
-        _warn(f"left out {zeros.sum():,} ratings of 0, which is off the scale and means unrated")
+        warn(f"left out {zeros.sum():,} ratings of 0, which is off the scale and means unrated")
         rating[zeros] = np.nan
     if keys.bounds:
         if (outside := (rating < low) | (rating > high)).any():
-            _warn(f"left out {outside.sum():,} ratings outside scale={keys.scale}")
+            warn(f"left out {outside.sum():,} ratings outside scale={keys.scale}")
             rating[outside] = np.nan
         return scale[0] + (rating - low) / (high - low) * (scale[1] - scale[0])
     slack = _SLACK * (high - low)
@@ -192,7 +191,3 @@ def _on_model_scale(rows: dict[str, Array], keys: ReadKeys, scale: tuple[float, 
             f"{low:g} to {high:g}: state your own, such as scale=1:10"
         )
     return rating
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, RatinglabWarning, 4)

@@ -9,9 +9,9 @@ from ratinglab.data.attributes import Attributes
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.data.recoding import under
 from ratinglab.data.stored import stored
 from ratinglab.errors import RatinglabError
-from ratinglab.recommender.history import under
 from ratinglab.scoring.base import Predictor
 
 _BATCH = 1 << 22  # pairs scored at once

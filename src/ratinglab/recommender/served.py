@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from ratinglab.errors import RatinglabError
+from ratinglab.errors import RatinglabError, collect_warnings
 from ratinglab.recommender.fitted import Fitted
 from ratinglab.recommender.inputs import encode
 from ratinglab.settings.keys import unknown
@@ -62,7 +62,7 @@ def example(model: Fitted) -> pd.DataFrame:
     count = min(_EXAMPLE_ROWS, len(model.scorer.users), len(model.scorer.items))
     users, items = model.scorer.users.text[:count], model.scorer.items.text[:count]
     pairs = pd.DataFrame({"user": users.to_pylist(), "item": items.to_pylist()})
-    if model.uses_time and model.trained.latest is not None:
+    if model.uses_time:
         pairs["timestamp"] = model.trained.latest
     return pairs
 
@@ -91,7 +91,11 @@ def _lists(model: Fitted, frame: pd.DataFrame, n: int, **keys: Any) -> pd.DataFr
             f"top_n={n} for {len(users):,} users is {len(users) * n:,} rows, and an answer holds "
             f"at most {MAX_LIST_ROWS:,}: ask for fewer, or use the command recommend"
         )
-    return model.recommend(users, n, ratings=ratings, **keys)
+    with collect_warnings() as left_out:
+        lists = model.recommend(users, n, ratings=ratings, **keys)
+    if left_out:  # a client cannot see the server's log
+        lists["warning"] = pd.Series("", lists.index).mask(lists["rank"] == 1, "; ".join(left_out))
+    return lists
 
 
 def _parameters(params: Any) -> Parameters:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ratinglab.data.ratings import Ratings, concatenate
-from ratinglab.recommender.history import History, add_rows, latest_time, under
+from ratinglab.data.recoding import under
+from ratinglab.recommender.history import History, add_rows, latest_time
 from ratinglab.recommender.scorer import Scorer
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from ratinglab.arrays import Array, order_in_time
 from ratinglab.data.ratings import Ratings, concatenate
+from ratinglab.data.recoding import under
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.splits import Holdout, Splitter
 from ratinglab.errors import RatinglabError
-from ratinglab.recommender.history import under
 
 _MAX_CUTS = 4
 _ROWS_TO_CUT_AGAIN = 450_000  # each cut fits all signals again, so only small data gets several

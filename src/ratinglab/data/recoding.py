@@ -1,0 +1,46 @@
+"""Moving rows between id tables, and matching their pairs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ratinglab.arrays import Array
+from ratinglab.data.ids import Ids
+from ratinglab.data.ratings import Pairs, Ratings
+
+
+def pair_keys(pairs: Pairs, n_items: int) -> Array:
+    """One number for each distinct pair."""
+    keys: Array = pairs.user.astype(np.int64) * n_items + pairs.item
+    return keys
+
+
+def recode(codes: Array, source: Ids, target: Ids) -> Array:
+    """Codes of `source` as codes of `target`, or -1."""
+    if source is target:
+        return codes.astype(np.int32, copy=False)
+    if len(codes) >= len(source):
+        return target.find(source).take(codes)
+    distinct, position = np.unique(codes, return_inverse=True)  # look up only what is asked
+    return target.find(source.take(distinct)).take(position)
+
+
+def under(ratings: Ratings, users: Ids, items: Ids) -> Ratings:
+    """The rows whose ids are in these tables, under their codes."""
+    user, item = (
+        recode(ratings.user, ratings.users, users),
+        recode(ratings.item, ratings.items, items),
+    )
+    return replace(ratings, user=user, item=item, users=users, items=items).take(
+        (user >= 0) & (item >= 0)
+    )
+
+
+def spelt_like(ratings: Ratings, users: Ids, items: Ids) -> Ratings:
+    """The rows, with the leading zeros that their ids have in these tables."""
+    user_ids, user = ratings.users.spelt_like(users)
+    respelt = replace(ratings, user=user[ratings.user], users=user_ids)
+    if ratings.items is not items:
+        item_ids, item = ratings.items.spelt_like(items)
+        respelt = replace(respelt, item=item[ratings.item], items=item_ids)
+    return replace(respelt, unrated=ratings.unrated and spelt_like(ratings.unrated, users, items))
