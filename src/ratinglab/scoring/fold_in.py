@@ -4,7 +4,6 @@ A user's row of terms is an effect, and then the factors.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +15,9 @@ from ratinglab.data.stored import stored
 from ratinglab.scoring.side_information import AttributeWeights
 
 _CELLS = 1 << 21  # of the systems that are solved at once: 16 MB
+
+# Users with equally many ratings, and the matrix of their rows: each is one stack of equal systems.
+Stacks = list[tuple[Array, Array]]
 
 
 class FoldIn(ABC):
@@ -55,23 +57,33 @@ class Ridge(FoldIn):
         return cls(fitted.mean(axis=0, dtype=np.float64) * noise, np.linalg.inv(covariance))
 
     def solve(self, ratings: Ratings, residual: Array, item_factors: Array) -> Array:
-        return self.posterior_means(ratings, residual, item_factors, self.prior_means(ratings))
+        stacks = self._stacks(ratings)
+        means = self._prior_means(ratings, stacks)
+        return self._posterior_means(ratings, stacks, residual, item_factors, means)
 
     def prior_means(self, ratings: Ratings) -> Array:
         """Each user's row, given which items they rated but not how."""
-        means = self._before_rating(ratings)
-        if self.implicit is not None:
-            for users, rows in self._stacks(ratings):
-                rated = self.implicit[ratings.item[rows]]
-                means[users] += rated.sum(axis=1) / np.sqrt(rows.shape[1])
-        return means
+        return self._prior_means(ratings, self._stacks(ratings))
 
     def posterior_means(
         self, ratings: Ratings, residual: Array, item_factors: Array, prior_means: Array
     ) -> Array:
         """As `solve`, from these prior means."""
-        means = prior_means.copy()
-        for users, rows in self._stacks(ratings):
+        stacks = self._stacks(ratings)
+        return self._posterior_means(ratings, stacks, residual, item_factors, prior_means.copy())
+
+    def _prior_means(self, ratings: Ratings, stacks: Stacks) -> Array:
+        means = self._before_rating(ratings)
+        if self.implicit is not None:
+            for users, rows in stacks:
+                rated = self.implicit[ratings.item[rows]]
+                means[users] += rated.sum(axis=1) / np.sqrt(rows.shape[1])
+        return means
+
+    def _posterior_means(
+        self, ratings: Ratings, stacks: Stacks, residual: Array, item_factors: Array, means: Array
+    ) -> Array:
+        for users, rows in stacks:
             design, weighted = self._design(ratings.item[rows], item_factors)
             unexplained = residual[rows][..., None] - design @ means[users][..., None]
             step = np.linalg.solve(weighted @ design + self.penalty, weighted @ unexplained)
@@ -107,15 +119,16 @@ class Ridge(FoldIn):
             return design, design.mT
         return design, design.mT * self.item_weight[items][..., None, :]
 
-    def _stacks(self, ratings: Ratings) -> Iterator[tuple[Array, Array]]:
-        """Users with equally many ratings, and the matrix of their rows: one stack of systems."""
+    def _stacks(self, ratings: Ratings) -> Stacks:
         counts, width = ratings.user_counts, len(self.prior_mean)
         by_user = SparseRows.from_counts(counts, stable_order(ratings.user))
+        stacks = []
         for count in np.unique(counts[counts > 0]):
             alike = np.flatnonzero(counts == count)
             for part in chunks(len(alike), _CELLS // (width * max(width, count)) + 1):
-                users = alike[part]
-                yield users, by_user.indices[by_user.indptr[users, None] + np.arange(count)]
+                entries = by_user.indptr[alike[part], None] + np.arange(count)
+                stacks.append((alike[part], by_user.indices[entries]))
+        return stacks
 
 
 def design_rows(item_factors: Array, items: Array) -> Array:
