@@ -168,9 +168,10 @@ class Terms(Predictor):
         return replace(self, item_effect=effect, item_factors=factors)
 
     def update(self, ratings: Ratings, new: Array) -> "Terms":
-        from ratinglab.scoring.update import update_terms
+        from ratinglab.scoring.update import one_blas_thread, update_terms
 
-        return update_terms(self, ratings, new)
+        with one_blas_thread():
+            return update_terms(self, ratings, new)
 
     def similarity(self, item: int) -> Array | None:
         if self.item_factors is None:

@@ -1,5 +1,6 @@
 """Adding new rows to a sum of terms, without a retrain."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TypeVar
 
@@ -13,6 +14,14 @@ from ratinglab.scoring.terms import Terms, effect_and_factors, padded
 T = TypeVar("T", bound=Terms)
 
 _NOISE = 0.8  # in deviations of the ratings: about what these models leave on MovieLens
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """An update solves thousands of small systems, on which threads mostly wait for each other."""
+    from threadpoolctl import threadpool_limits
+
+    limit: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limit
 
 
 def update_terms(terms: Terms, ratings: Ratings, new: Array) -> Terms:

@@ -192,8 +192,10 @@ class Posterior(Terms):
 
     def update(self, ratings: Ratings, new: Array) -> "Posterior":
         from ratinglab.scoring.posterior.update import update_posterior
+        from ratinglab.scoring.update import one_blas_thread
 
-        return update_posterior(self, ratings, new)
+        with one_blas_thread():
+            return update_posterior(self, ratings, new)
 
 
 def _or_last(table: Array, codes: Array) -> Array:
