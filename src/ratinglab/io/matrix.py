@@ -24,10 +24,10 @@ def refuse_matrix(table: Table, columns: Columns) -> None:
     if len(table.names) < 4 or has_ids or not (head := table.head()):
         return
     empty = sum({cell.lower() for cell in cells} <= {*EMPTY} for cells in zip(*head, strict=True))
-    numbers = len(number_columns(table))
-    is_wide = numbers >= _LEAST_WIDTH - 1 and numbers + empty >= 0.8 * len(table.names)
-    levels = {cell for row in head[1:] for cell in row[1:]}
-    has_one_scale = numbers >= 3 and len(head) > _MOST_LEVELS >= len(levels)
+    numbers = number_columns(table)
+    is_wide = len(numbers) >= _LEAST_WIDTH - 1 and len(numbers) + empty >= 0.8 * len(table.names)
+    levels = {cell for row in head[1:] for cell in row[1:]}  # the first column may hold ids
+    has_one_scale = len({*numbers} - {0}) >= 3 and len(head) > _MOST_LEVELS >= len(levels)
     if is_wide or has_one_scale:
         raise RatinglabError(
             f"{table.label} looks like a matrix, with {len(table.names):,} columns of numbers: "
