@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ratinglab import RatinglabError, load_ratings
+from ratinglab import RatinglabError, fit, load_ratings
 from ratinglab.io.sources import read_holdout, read_update
 
 CASES = Path(__file__).with_name("cases")
@@ -184,6 +184,22 @@ def test_marked_and_empty_rows_are_kept_apart(saved):
     assert (len(ratings.users), len(ratings.items)) == (2, 1)
     unrated = ratings.unrated.to_frame()[["user", "item"]]
     assert unrated.to_numpy().tolist() == [["a", "y"], ["c", "z"], ["b", "w"]]
+
+
+def test_a_pair_outside_the_scale_is_unrated():
+    ratings = load_ratings(table([*stars(), 55, 0]), scale="1:5")
+    assert ratings.dropped == {"off_scale": 2}
+    unrated = ratings.unrated.to_frame()[["user", "item"]]
+    assert unrated.to_numpy().tolist() == [["120", "100"], ["120", "101"]]
+    assert load_ratings(WIDE.fillna(0), **MATRIX, scale="1:5").unrated is None
+    with pytest.raises(RatinglabError, match="has no ratings: every one is left out"):
+        load_ratings(table(stars()), scale="6:9")
+
+
+def test_a_pair_outside_the_scale_stays_out_of_the_users_list():
+    rows = table([*stars(), 4, 55])
+    listed = fit("popular", rows, scale="1:5").recommend(["120"], n=20)["item"]
+    assert sorted(listed) == [str(item) for item in range(102, 120)]
 
 
 def test_a_holdout_is_checked_too():

@@ -31,27 +31,23 @@ def collect(table: Table, time_format: TimeFormat, keys: ReadKeys, clicks: bool)
     _require_room(table, table.rows, held=0)
     try:
         columns, users, items = _columns(table, time_format, keys, clicks)
-        rating = columns["rating"]
-        reasons = {"empty": np.isnan(rating), "unrated": is_marked(rating, keys.marks)}
-        is_unrated = reasons["empty"] | reasons["unrated"]
-        # A matrix has a cell for each pair, so there a blank or a mark says nothing.
+        reasons = _reasons_to_drop(columns["rating"], keys, clicks)
+        dropped = {reason: int(rows.sum()) for reason, rows in reasons.items()}
+        left_out = np.logical_or.reduce(list(reasons.values()))
+        is_unrated = left_out & ~reasons["weightless"]
+        del reasons
+        if left_out.all():
+            how = "empty" if dropped["empty"] == len(left_out) else "left out"
+            cause = f": every one is {how}" if len(left_out) else ""
+            raise RatinglabError(f"{table.label} has no ratings{cause}")
         unrated = None
+        # A matrix has a cell for each pair, so there a cell without a rating says nothing.
         if is_unrated.any() and not keys.is_matrix:
             user, item = columns["user"][is_unrated], columns["item"][is_unrated]
             nothing = np.full(len(user), np.nan, np.float32)
             unrated = Ratings(user, item, rating=nothing, users=users, items=items).compact()
-        if clicks:
-            reasons["weightless"] = ~is_unrated & (rating == 0)
-        if keys.bounds:
-            low, high = np.array(keys.bounds, np.float32)
-            reasons["off_scale"] = ~is_unrated & ((rating < low) | (rating > high))
-        dropped = {reason: int(rows.sum()) for reason, rows in reasons.items()}
-        left_out = np.logical_or.reduce(list(reasons.values()))
-        del rating, reasons, is_unrated
         _drop(columns, left_out)
-        if not len(columns["rating"]) and unrated is None:
-            cause = ": every one is left out" if len(left_out) else ""
-            raise RatinglabError(f"{table.label} has no ratings{cause}")
+        del left_out, is_unrated
         dropped["merged" if clicks else "repeated"] = merge_repeats(columns, clicks)
     except MemoryError as error:  # the head does not show how many distinct ids will come
         raise RatinglabError(f"memory ran out while reading {table.label}: {_ADVICE}") from error
@@ -107,6 +103,19 @@ def merge_repeats(columns: dict[str, Any], clicks: bool) -> int:
     earlier[rows[~is_latest]] = True
     _drop(columns, earlier)
     return len(twice)
+
+
+def _reasons_to_drop(rating: Array, keys: ReadKeys, clicks: bool) -> dict[str, Array]:
+    """The rows that are left out for each reason. No row has two."""
+    low, high = np.array(keys.bounds or (-np.inf, np.inf), np.float32)
+    is_mark = is_marked(rating, keys.marks)
+    is_weightless = (rating == 0) & ~is_mark if clicks else np.zeros(len(rating), bool)
+    return {
+        "empty": np.isnan(rating),
+        "unrated": is_mark,
+        "weightless": is_weightless,
+        "off_scale": ((rating < low) | (rating > high)) & ~is_mark & ~is_weightless,
+    }
 
 
 def _drop(columns: dict[str, Any], rows: Array) -> None:

@@ -176,8 +176,6 @@ def _read(
         table, notes = _with_weights(table, columns, keys.feedback == "clicks" and weighted)
     table, time_format = values.survey_times(table, columns.time_format, known)
     ratings = collect(table, time_format, keys, clicks)
-    if not len(ratings):
-        raise RatinglabError(f"{table.label} has no ratings: every one is empty")
     if not clicks and "rating" not in columns.asked and not keys.is_matrix:
         checks.refuse_swapped(ratings, table)
     name = "frame" if isinstance(found, pd.DataFrame) else Path(source).absolute().name
