@@ -1,13 +1,14 @@
 """A table's batches become one `Ratings`, at 20 bytes a row and with no text kept but the ids."""
 
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.catalogue import FACTS, varies
@@ -23,6 +24,7 @@ from ratinglab.settings.reading import ReadKeys
 MOST_ROWS = 2**31 - 1  # rows are numbered in int32
 _ROW_BYTES, _PEAK_BYTES = 20, 32  # the peak adds the key that finds repeated pairs
 _ADVICE = "use a part of the ratings"
+_THREADS = 2  # that check batches; more would only wait for the one that reads
 _MERGE_FROM = 1 << 21  # ids of separate batches that may wait to be merged
 
 
@@ -135,15 +137,15 @@ def _columns(
     facts: dict[str, list[pa.Array]] = {role: [] for role in FACTS if role in table.roles}
     count = 0
 
-    def checked(batch: Batch) -> tuple[Batch, Rows]:
+    def checked(batch: Batch) -> Rows:
         rows = check(batch, time_format, keys.marks, timed=True)
-        if clicks and not keys.bounds and (negative := rows.rating < 0).any():
-            bad = rows.kept.copy()
-            bad[rows.kept] = negative & ~is_marked(rows.rating, keys.marks)
-            batch.refuse(bad, "rating", "{} is no weight of clicks: name it with unrated=")
-        return batch, rows
+        if clicks and not keys.bounds:
+            negative = (rows.rating < 0) & ~is_marked(rows.rating, keys.marks)
+            advice = "name it with unrated="
+            rows.batch.refuse(negative, "rating", f"{{}} is no weight of clicks: {advice}")
+        return rows
 
-    for batch, rows in table.map(checked):
+    for rows in _in_parallel(checked, table.batches()):
         if count + len(rows.rating) > table.rows:  # a packed file hides its length
             _require_room(table, count + len(rows.rating), held=count * _ROW_BYTES)
         users.add(rows.ids["user"])
@@ -152,7 +154,7 @@ def _columns(
         if rows.timestamp is not None:
             timestamp += rows.timestamp.data
         for role, parts in facts.items():
-            parts.append(as_text(batch.values[role].filter(rows.kept)).dictionary_encode())
+            parts.append(as_text(rows.batch.values[role]).dictionary_encode())
         if not count and "title" in facts:
             item = rows.ids["item"].indices.to_numpy()
             if varies(item, facts["title"][-1].to_pandas()):
@@ -167,6 +169,17 @@ def _columns(
         role: pa.chunked_array(parts).to_pandas().array for role, parts in facts.items() if parts
     }
     return columns, user_ids, item_ids
+
+
+def _in_parallel(work: Callable[[Batch], Rows], batches: Iterable[Batch]) -> Iterator[Rows]:
+    """`work` on each batch, in order, while the next ones are read."""
+    under_way: deque[Future[Rows]] = deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for batch in batches:
+            under_way.append(pool.submit(work, batch))
+            if len(under_way) > _THREADS:
+                yield under_way.popleft().result()
+        yield from (future.result() for future in under_way)
 
 
 def _require_room(table: Table, rows: int, held: int) -> None:
@@ -200,25 +213,18 @@ class _Coder:
         return ids, codes
 
     def _merge(self) -> None:
-        tables = [self._known, *(_exact(ids.dictionary) for ids in self._waiting)]
-        if not all(pa.types.is_integer(table.type) for table in tables):
-            tables = [table.cast(pa.large_string()) for table in tables]
-        merged = pc.dictionary_encode(pa.concat_arrays(tables), null_encoding="encode")
-        code_of, start = merged.indices.to_numpy(), len(self._known)
-        for ids in self._waiting:
-            self._codes += code_of[start:].take(ids.indices.to_numpy()).data
-            start += len(ids.dictionary)
-        self._known, self._waiting, self._waiting_size = merged.dictionary, [], 0
+        """Arrow adds the waiting ids to the known ones, whose codes stay."""
+        known = pa.DictionaryArray.from_arrays(pa.array([], pa.int32()), self._known)
+        parts = [known, *self._waiting]
+        if not all(ids.dictionary.type == pa.int64() for ids in parts):
+            parts = [_spelled(ids) for ids in parts]
+        merged = pa.chunked_array(parts).unify_dictionaries()
+        for ids in merged.chunks:
+            self._codes += ids.indices.to_numpy().data
+        self._known, self._waiting, self._waiting_size = merged.chunk(0).dictionary, [], 0
         pa.default_memory_pool().release_unused()
 
 
-def _exact(distinct: pa.Array) -> pa.Array:
-    """Ids as int64, which is quicker to hash, if that loses nothing such as a zero; else text."""
-    if pa.types.is_floating(distinct.type):
-        distinct = id_text(distinct)
-    with suppress(pa.ArrowException):
-        distinct[:10].cast(pa.int64())  # a cast that fails on every value is slow
-        numbers = distinct.cast(pa.int64())
-        if numbers.cast(distinct.type).equals(distinct):
-            return numbers
-    return distinct.cast(pa.large_string())
+def _spelled(ids: pa.DictionaryArray) -> pa.DictionaryArray:
+    text = id_text(ids.dictionary).cast(pa.large_string())
+    return pa.DictionaryArray.from_arrays(ids.indices, text, safe=False)

@@ -8,7 +8,7 @@ from functools import cached_property
 from ratinglab.data.catalogue import FACTS
 from ratinglab.data.time_format import ANY_TIMES, TimeFormat
 from ratinglab.errors import RatinglabError
-from ratinglab.io.tables import EMPTY, Roles, Table, listed
+from ratinglab.io.tables import Roles, Table, filled, listed
 
 # Each role's names in lower case without punctuation. Of several in one file, the earliest wins.
 _USUAL = {
@@ -189,10 +189,8 @@ class Columns:
 
 def number_columns(table: Table) -> list[int]:
     """The columns whose first rows hold numbers and nothing else."""
-    filled = (
-        {cell.lower() for cell in cells} - {*EMPTY} for cells in zip(*table.head(), strict=True)
-    )
-    return [n for n, cells in enumerate(filled) if cells and all(map(is_number, cells))]
+    columns = map(filled, zip(*table.head(), strict=True))
+    return [n for n, cells in enumerate(columns) if cells and all(map(is_number, cells))]
 
 
 def is_number(cell: str) -> bool:

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ratinglab.io.columns import Columns, is_number
 from ratinglab.io.delimited import UNUSED, Block
-from ratinglab.io.tables import EMPTY, HEAD_ROWS
+from ratinglab.io.tables import HEAD_ROWS, filled
 
 _SEPARATORS = ("::", "\t", ";", ",", "|", "\x01", " ")  # of equals, the earliest wins
 _NUMERIC = re.compile(r"[-+]?\.?\d[\d.,:/ TZeE+-]*")  # a number, or a date in digits
@@ -69,7 +70,7 @@ def _width(rows: Rows) -> int:
     return Counter(map(len, reversed(rows))).most_common(1)[0][0] if rows else 0
 
 
-def _numeric(row: list[str]) -> list[bool]:
+def _numeric(row: Iterable[str]) -> list[bool]:
     return [bool(_NUMERIC.fullmatch(cell)) for cell in row]
 
 
@@ -101,9 +102,10 @@ def _is_header(row: list[str], below: Rows, columns: Columns) -> bool:
         return False
     if len(row) == 1 or columns.known(row):
         return columns.known(row) > 0
+    values = [filled(other[n] for other in below if n < len(other)) for n in range(len(row))]
     heads_numbers = [
-        name.lower() not in EMPTY and _all_numeric([r[n] for r in below if n < len(r)])
-        for n, name in enumerate(row)
+        bool(filled([name]) and cells) and all(_numeric(cells))
+        for name, cells in zip(row, values, strict=True)
     ]
     # In a few pairs, a text id above numeric ones is no sign of a header.
     enough = any if len(below) >= 5 or len(row) > 2 or "rating" in columns.kind.required else all
@@ -113,19 +115,13 @@ def _is_header(row: list[str], below: Rows, columns: Columns) -> bool:
 def _is_matrix_header(row: list[str], columns: Columns) -> bool:
     """Whether the row holds names, or numbers that are ids and no ratings."""
     corner, *cells = row
-    filled = [cell for cell in cells if cell.lower() not in EMPTY]
-    if len({cell for cell in filled if not is_number(cell)}) > 1:
+    if sum(not is_number(cell) for cell in filled(cells)) > 1:
         return True
     if not all(map(str.isdecimal, cells)) or len(set(cells)) < len(cells):
         return False
     ids = list(map(int, cells))
     rising = len(ids) > 5 and ids == sorted(ids)  # fewer ratings may rise by chance
     return not corner or columns.known([corner]) > 0 or rising or max(ids, default=0) > 100
-
-
-def _all_numeric(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell.lower() not in EMPTY]
-    return bool(filled) and all(_numeric(filled))
 
 
 def _lacks_name_for_row_labels(

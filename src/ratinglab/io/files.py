@@ -5,11 +5,14 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from ratinglab.errors import RatinglabError
@@ -19,6 +22,7 @@ File = Path | zipfile.Path
 
 BLOCK = 1 << 22  # characters handled at once
 _PIECES = 64  # of a block: small ones are decoded within the processor's cache
+_HEAD_BYTES = 1 << 16  # at least, to see a file's format and dialect in
 LONGEST_LINE = 1 << 26
 
 _CALLED = {
@@ -31,6 +35,22 @@ _CALLED = {
 _PART = re.compile(r"part[-._]?\d|\d{6}_\d|(combined_)?data_\d|[0-9a-f]{32}-\d|mv_\d|\w+=")
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}  # Excel's and OpenDocument's
 _DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile, pa.ArrowInvalid)
+
+
+@dataclass(frozen=True)
+class Text:
+    """A file as UTF-8 with plain line ends."""
+
+    label: str
+    head: bytes  # the first rows
+    blocks: Callable[[], Iterable[tuple[int, bytes]]]  # of whole rows, each with its first line
+    size: int  # of the file, which for gzip is less than that of the text
+    notes: tuple[str, ...] = ()
+
+    @property
+    def lines(self) -> int:
+        """An estimate from the head."""
+        return self.size * _count_lines(self.head) // max(len(self.head), 1)
 
 
 def find_table(source: str | Path, what: str = "ratings") -> File:
@@ -69,11 +89,6 @@ def go_together(ratings: File, items: File) -> bool:
     return _is_called(ratings, "ratings") and ratings.suffixes == items.suffixes
 
 
-def stored_size(file: File) -> int:
-    """The size in bytes, which for gzip is less than that of the text."""
-    return file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
-
-
 @contextmanager
 def opened(file: File) -> Iterator[IO[bytes]]:
     """The file's bytes, unpacked. A fault while reading them becomes a short error."""
@@ -84,34 +99,47 @@ def opened(file: File) -> Iterator[IO[bytes]]:
         yield stream
 
 
-def guess_encoding(file: File) -> str:
-    """UTF-8, UTF-16 or Windows-1252, as ftfy tells them apart by the first block."""
+def open_text(file: File, encoding: str | None) -> Text:
+    """The file in this encoding, or else in the one that ftfy names."""
     from ftfy import guess_bytes
 
-    with opened(file) as stream:
-        head = stream.read(BLOCK)
-        while head[-1:] >= b"\x80" and (more := stream.read(2)):  # end on a whole character
-            head += more
-        return guess_bytes(head)[1].removesuffix("-variants")
+    notes: tuple[str, ...] = ()
+    if not encoding:
+        with opened(file) as stream:
+            sample = stream.read(BLOCK)
+            while sample[-1:] >= b"\x80" and (more := stream.read(2)):  # end on a whole character
+                sample += more
+            encoding = guess_bytes(sample)[1].removesuffix("-variants")
+        if not encoding.startswith("utf"):
+            name = encoding.removeprefix("sloppy-")
+            notes = (f"{file.name} is read as {name}; encoding= names another",)
+    blocks, head = partial(_blocks, file, encoding), b""
+    for _, block in blocks():
+        head += block
+        if len(head) > _HEAD_BYTES:
+            break
+    size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
+    return Text(str(file), head, blocks, size, notes)
 
 
-def text_blocks(file: File, encoding: str) -> Iterator[bytes]:
-    """The text as UTF-8 with plain line ends, in blocks of whole rows."""
+def _blocks(file: File, encoding: str) -> Iterator[tuple[int, bytes]]:
     with opened(file) as stream:
         try:
             text = io.TextIOWrapper(stream, encoding)
         except LookupError:
             raise RatinglabError(f"encoding={encoding}: no such encoding") from None
-        while block := _block(text):
+        line = 1
+        while block := _whole_rows(text):
             if b"\0" in block:
                 raise RatinglabError(
                     f"{file} holds NUL bytes: it is damaged, packed with something other than "
                     "gzip or zip, or in an encoding that encoding= must name"
                 )
-            yield block
+            yield line, block
+            line += _count_lines(block)
 
 
-def _block(text: IO[str]) -> bytes:
+def _whole_rows(text: IO[str]) -> bytes:
     """Up to a line end outside quotes. A quote that stays open for another block is a stray."""
     pieces = [text.read(BLOCK // _PIECES).encode() for _ in range(_PIECES)]
     pieces.append(text.readline(LONGEST_LINE).encode())
@@ -122,6 +150,10 @@ def _block(text: IO[str]) -> bytes:
         pieces.append(line.encode())
         quotes, more = quotes + line.count('"'), more + len(line)
     return b"".join(pieces).removeprefix("\ufeff".encode())
+
+
+def _count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Frames as tables: pandas' own, and any that speaks Arrow."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from ratinglab.arrays import chunks
 from ratinglab.errors import RatinglabError
-from ratinglab.io.tables import HEAD_ROWS, ID_ROLES, Batch, Jobs, Roles, Table
+from ratinglab.io.tables import HEAD_ROWS, ID_ROLES, Batch, Roles, Table
 
 BATCH_ROWS = 1 << 18
 
@@ -45,13 +46,13 @@ def frame_table(
     if index := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(index)[[*frame.columns.unique(), *index]]
 
-    def jobs(roles: Roles) -> Jobs:
+    def read(roles: Roles) -> Iterator[Batch]:
         columns = [column for _, column in frame.items()]
         for rows in chunks(len(frame), batch_rows) if batch_rows else [slice(0, len(frame))]:
             values = {role: to_arrow(columns[n].iloc[rows]) for role, n in roles.items()}
-            yield partial(typed_batch, label, rows.start, values)
+            yield typed_batch(label, rows.start, values)
 
-    return Table(label, list(map(str, frame.columns)), partial(head_of, frame), jobs, len(frame))
+    return Table(label, list(map(str, frame.columns)), partial(head_of, frame), read, len(frame))
 
 
 def head_of(frame: pd.DataFrame) -> list[list[str]]:

@@ -1,6 +1,6 @@
 """A user-by-item matrix as a table with one row for each filled cell."""
 
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ratinglab.errors import RatinglabError
 from ratinglab.io.columns import UNNAMED, Columns, is_number, number_columns, plain
-from ratinglab.io.tables import EMPTY, Batch, Jobs, Roles, Table, as_text
+from ratinglab.io.tables import Batch, Roles, Table, as_text, filled
 from ratinglab.settings.reading import ReadKeys
 
 _LEAST_WIDTH = 7  # a table of ratings seldom has so many columns with nothing but numbers in them
@@ -23,7 +23,7 @@ def refuse_matrix(table: Table, columns: Columns) -> None:
     has_ids = all(role in columns.asked or names & {*columns.usual(role)} for role in _NAMES[:2])
     if len(table.names) < 4 or has_ids or not (head := table.head()):
         return
-    empty = sum({cell.lower() for cell in cells} <= {*EMPTY} for cells in zip(*head, strict=True))
+    empty = sum(not filled(cells) for cells in zip(*head, strict=True))
     numbers = number_columns(table)
     is_wide = len(numbers) >= _LEAST_WIDTH - 1 and len(numbers) + empty >= 0.8 * len(table.names)
     levels = {cell for row in head[1:] for cell in row[1:]}  # the first column may hold ids
@@ -56,17 +56,13 @@ def melted(table: Table, columns: Columns, keys: ReadKeys, first_row: int) -> Ta
         if len(labels) and plain(last := str(labels[-1])) in _TOTALS:
             where = batch.place(len(labels) - 1)
             raise RatinglabError(f"{where}: the row {last!r} sums up others: delete it")
-        values = [as_text(batch.values[str(n)]) for n in cells]
-        filled = [np.flatnonzero(pc.not_equal(column, "")) for column in values]
-        rating = pa.concat_arrays([v.take(rows) for v, rows in zip(values, filled, strict=True)])
-        row = np.concatenate(filled)
-        column = np.repeat(np.arange(len(cells)), list(map(len, filled)))
-        order = np.argsort(row, kind="stable")
-        row, column = row[order], column[order]
+        height = len(batch.values[str(cells[0])])
+        text = pa.concat_arrays([as_text(batch.values[str(n)]) for n in cells])  # column by column
+        row, column = np.nonzero(np.reshape(pc.not_equal(text, ""), (len(cells), height)).T)
         found = {
             of_rows: pa.array(start + row) if ids is None else batch.values[str(ids)].take(row),
             of_columns: pa.array(names).take(column),
-            "rating": rating.take(order),
+            "rating": text.take(column * height + row),
         }
 
         def place(cell: int) -> str:
@@ -74,14 +70,13 @@ def melted(table: Table, columns: Columns, keys: ReadKeys, first_row: int) -> Ta
 
         return Batch({role: found[role] for role in roles}, place)
 
-    def jobs(roles: Roles) -> Jobs:
+    def read(roles: Roles) -> Iterator[Batch]:
         start = first_row
-        for job in table.jobs({str(n): n for n in [*cells, ids] if n is not None}):
-            batch = job()
-            yield partial(melt, batch, start, roles)
+        for batch in table.read({str(n): n for n in [*cells, ids] if n is not None}):
+            yield melt(batch, start, roles)
             start += len(batch.values[str(cells[0])])
 
-    return Table(table.label, _NAMES, list, jobs, table.rows, table.notes)
+    return Table(table.label, _NAMES, list, read, table.rows, table.notes)
 
 
 def _id_column(table: Table, columns: Columns, role: str, other: str) -> int | None:
@@ -97,7 +92,7 @@ def _id_column(table: Table, columns: Columns, role: str, other: str) -> int | N
             return n
     first = [row[0] for row in table.head()]
     rest = {cell for row in table.head() for cell in row[1:]}
-    if any(not is_number(cell) and cell.lower() not in EMPTY for cell in set(first) - rest):
+    if not all(map(is_number, filled(first) - rest)):
         return 0
     is_distinct = len(set(first)) == len(first) and all(map(str.isdecimal, first))
     has_corner = any(table.names) and not table.names[0]

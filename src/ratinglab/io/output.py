@@ -1,9 +1,7 @@
 """Writing tables as CSV or Parquet."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,21 +42,14 @@ def write_table(batches: Iterable[pd.DataFrame], path: Path) -> int:
     return rows
 
 
-def unescaped(table: Table) -> Table:
-    """The table without the ' that `write_table` put before ids, if it is a CSV that it wrote."""
-    if "known_user" not in table.names or table.label.lower().endswith(".parquet"):
-        return table
-
-    def unescape(job: Callable[[], Batch]) -> Batch:
-        batch = job()
-        values = {
-            role: pc.replace_substring_regex(column, f"^'({_FORMULA})", r"\1")
-            for role, column in batch.values.items()
-            if pa.types.is_string(column.type)
-        }
-        return replace(batch, values=batch.values | values)
-
-    return replace(table, jobs=lambda roles: (partial(unescape, j) for j in table.jobs(roles)))
+def unescaped(table: Table) -> Iterator[Batch]:
+    """The batches without the ' that `write_table` put before ids, if it wrote this CSV."""
+    is_ours = "known_user" in table.names and not table.label.lower().endswith(".parquet")
+    for batch in table.batches():
+        for role, column in batch.values.items():
+            if is_ours and pa.types.is_string(column.type):
+                batch.values[role] = pc.replace_substring_regex(column, f"^'({_FORMULA})", r"\1")
+        yield batch
 
 
 def _escape_formulas(column: Any) -> Any:

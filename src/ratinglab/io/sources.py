@@ -104,12 +104,12 @@ def read_pairs(
     table, columns = open_table(locate(source), kinds.PAIRS, ReadKeys(**keys))
     table, surveyed = values.survey_times(table, columns.time_format, time_format)
     count = 0
-    for batch in unescaped(table).batches():
+    for batch in unescaped(table):
         rows = values.check(batch, replace(surveyed, unit=time_format.unit))
         frame = pd.DataFrame({role: _as_given(ids) for role, ids in rows.ids.items()})
         if rows.timestamp is not None:
             frame["timestamp"] = pd.arrays.IntegerArray(rows.timestamp, rows.timestamp == NO_TIME)
-        frame = frame.assign(**{r: column[rows.kept] for r, column in values.facts(batch).items()})
+        frame = frame.assign(**values.facts(rows.batch))
         count += len(frame)
         for part in chunks(len(frame), batch_rows):
             yield frame.iloc[part].reset_index(drop=True)
@@ -122,7 +122,7 @@ def read_ids(source: Source, role: str = "item", **keys: Any) -> Ids:
     table, _ = open_table(locate(source), kinds.id_list(role), ReadKeys(**keys), may_be_empty=True)
     if len(table.names) > 1 and not any(table.names) and len(table.head()) == 1:
         raise RatinglabError(f"{table.label} has one line of several values: give each id a line")
-    batches = unescaped(table).batches() if table.names else ()
+    batches = unescaped(table) if table.names else ()
     found = [_as_given(values.check(batch, ANY_TIMES).ids[role]) for batch in batches]
     return Ids.encode(pd.concat(found) if found else pd.Series([], dtype="str"))[0]
 

@@ -1,12 +1,10 @@
 """What every format becomes: named columns, in batches whose rows know their place."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,9 +15,8 @@ from ratinglab.errors import RatinglabError
 HEAD_ROWS = 200  # rows that show what a table's columns hold
 ID_ROLES = {"user", "item"}
 EMPTY = ("", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n")  # in lower case
-_MOST_THREADS = 4  # more would only wait for the one that reads
 
-T = TypeVar("T")
+Roles: TypeAlias = dict[str, int]  # each role's column
 
 
 @dataclass(frozen=True)
@@ -37,9 +34,11 @@ class Batch:
             value = repr(str(self.values[role][row]).strip()[:40])
             raise RatinglabError(f"{self.place(row)}: the {role} {cause.replace('{}', value)}")
 
-
-Roles: TypeAlias = dict[str, int]  # each role's column
-Jobs: TypeAlias = Iterator[Callable[[], Batch]]  # each parses one batch, on any thread
+    def filter(self, kept: Array) -> "Batch":
+        """Some of the rows, which still know their place."""
+        values = {role: column.filter(kept) for role, column in self.values.items()}
+        unfinished = self.unfinished and bool(kept[-1])
+        return Batch(values, lambda row: self.place(int(np.flatnonzero(kept)[row])), unfinished)
 
 
 @dataclass(frozen=True)
@@ -49,26 +48,14 @@ class Table:
     label: str
     names: list[str]  # blank without a header
     head: Callable[[], list[list[str]]]  # the first rows, as text
-    jobs: Callable[[Roles], Jobs]
+    read: Callable[[Roles], Iterator[Batch]]  # these columns, from the first row on
     rows: int  # an estimate, for text
     notes: tuple[str, ...] = ()  # guesses that the user should hear of
     roles: Roles = field(default_factory=dict)
 
     def batches(self) -> Iterator[Batch]:
-        """The rows, from the start."""
-        return (job() for job in self.jobs(self.roles))
-
-    def map(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        """`work` on each batch, in order, with a few batches under way on other cores."""
-        threads = min(os.cpu_count() or 1, _MOST_THREADS)
-        under_way: deque[Future[T]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            for job in self.jobs(self.roles):
-                under_way.append(pool.submit(lambda job: work(job()), job))
-                if len(under_way) > threads:
-                    yield under_way.popleft().result()
-            while under_way:
-                yield under_way.popleft().result()
+        """The columns that have roles."""
+        return self.read(self.roles)
 
 
 def as_text(values: pa.Array) -> pa.Array:
@@ -82,6 +69,11 @@ def id_text(values: pa.Array) -> pa.Array:
         ids, codes = Ids.encode(values.to_pandas())
         values = ids.text.take(pa.array(codes, mask=codes < 0))
     return as_text(values)
+
+
+def filled(cells: Iterable[str]) -> set[str]:
+    """The distinct cells that hold a value."""
+    return {cell for cell in cells if cell.lower() not in EMPTY}
 
 
 def listed(names: Sequence[str]) -> str:

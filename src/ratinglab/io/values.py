@@ -23,10 +23,10 @@ _NO_TIMES = "columns=timestamp=none leaves the times out"
 class Rows:
     """The checked rows of a batch, without the blank ones."""
 
+    batch: Batch
     ids: dict[str, pa.DictionaryArray]  # by role
     rating: Array  # float32; NaN where it is empty, and 1 where the table has no such column
     timestamp: Array | None
-    kept: Array  # which of the batch's rows these are
 
 
 def check(
@@ -41,18 +41,16 @@ def check(
         blank &= np.isnan(rating)
     else:
         rating = np.ones(len(blank), np.float32)
+    if blank.any():
+        return check(batch.filter(~blank), time_format, marks, timed=timed)
     for role, column in ids.items():
-        batch.refuse(missing[role] & ~blank, role, "id is missing")
+        batch.refuse(missing[role], role, "id is missing")
         refuse_rounded(batch, role, column)
     timestamp = None
     if "timestamp" in batch.values:
-        rated = ~blank & ~np.isnan(rating) & ~is_marked(rating, marks)
+        rated = ~np.isnan(rating) & ~is_marked(rating, marks)
         timestamp = seconds(batch, rated, time_format, timed)
-    kept = ~blank
-    if blank.any():
-        ids = {role: column.filter(kept) for role, column in ids.items()}
-        rating, timestamp = rating[kept], None if timestamp is None else timestamp[kept]
-    return Rows(ids, rating, timestamp, kept)
+    return Rows(batch, ids, rating, timestamp)
 
 
 def ratings(batch: Batch, marks: Sequence[str] = ()) -> Array:
