@@ -31,19 +31,17 @@ def refuse_swapped(ratings: Ratings, table: Table) -> None:
         )
 
 
-def refuse_repeats(ratings: Ratings, table: Table) -> None:
-    """Stop where most rows would be dropped for repeating a pair."""
+def refuse_ambiguous(ratings: Ratings, table: Table, keys: ReadKeys) -> None:
+    """Stop where most rows repeat a pair, and at values that are more likely marks or slips."""
     repeated = ratings.dropped.get("repeated", 0)
-    if repeated > len(ratings):
+    if repeated > len(ratings) and keys.feedback == "auto":
         raise RatinglabError(
             f"{table.label}: {repeated:,} of {repeated + len(ratings):,} rows repeat a user and an "
             "item. Pass feedback=clicks to add them up, feedback=ratings to keep each pair's "
             "latest, or columns= or layout= if these are not the users and items"
         )
-
-
-def refuse_strays(ratings: Ratings, table: Table, keys: ReadKeys) -> None:
-    """Stop at values that are more likely marks for no rating, or slips, than ratings."""
+    if keys.unrated == "none":
+        return
     levels, counts = np.unique(ratings.rating, return_counts=True)
     if _zero_is_a_mark(levels, counts, keys.is_matrix):
         share = counts[levels == 0][0] / len(ratings)

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
 from ratinglab.io.columns import Columns, is_number
 from ratinglab.io.delimited import UNUSED, Block
-from ratinglab.io.tables import HEAD_ROWS, filled
+from ratinglab.io.files import Text
+from ratinglab.io.tables import HEAD_ROWS, Batch, Roles, Table, filled
 
 _SEPARATORS = ("::", "\t", ";", ",", "|", "\x01", " ")  # of equals, the earliest wins
 _NUMERIC = re.compile(r"[-+]?\.?\d[\d.,:/ TZeE+-]*")  # a number, or a date in digits
@@ -16,25 +16,30 @@ _REGULAR = 0.8  # of the rows have one width under a true separator; titles take
 Rows = list[list[str]]
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """What the head of a file shows."""
-
-    separator: str
-    names: list[str]  # one per column; all blank without a header
-    head: Rows  # the first rows of values
-    first_line: int
-
-
-def detect(text: bytes, columns: Columns, is_matrix: bool) -> Dialect:
-    """The dialect of a file that begins with `text`. An empty file has no names."""
-    head = b"\n".join([*text.split(b"\n", HEAD_ROWS)[:HEAD_ROWS], b""])
+def delimited_table(text: Text, columns: Columns, is_matrix: bool) -> Table:
+    """The table in the dialect that the first lines show. An empty file has no names."""
+    head = b"\n".join([*text.head.split(b"\n", HEAD_ROWS)[:HEAD_ROWS], b""])
     separators = [separator for separator in _SEPARATORS if separator.encode() in head]
     splits = {s: Block("", head, 1, s).rows() for s in (UNUSED, *separators)}
     separator = max(splits, key=lambda s: _merit([*splits[s].values()], columns, is_matrix))
     lines, rows = list(splits[separator]), list(splits[separator].values())
-    if not rows:
-        return Dialect(separator, [], [], 1)
+    names, body = _names_and_body(rows, separator, columns, is_matrix) if rows else ([], [])
+    first_line = lines[-len(body)] if body else max(lines, default=0) + 1
+    body = [(row + [""] * len(names))[: len(names)] for row in body]
+
+    def read(roles: Roles) -> Iterator[Batch]:
+        for line, block in text.blocks():
+            skip = max(first_line - line, 0)
+            if rest := b"".join(block.split(b"\n", skip)[skip:]):
+                yield Block(text.label, rest, line + skip, separator).batch(len(names), roles)
+
+    return Table(text.label, names, lambda: body, read, text.lines)
+
+
+def _names_and_body(
+    rows: Rows, separator: str, columns: Columns, is_matrix: bool
+) -> tuple[list[str], Rows]:
+    """The columns' names, all blank without a header, and the rows of values."""
     start = None if is_matrix else _named_header(rows, columns)
     has_header = start is not None
     if start is None:
@@ -50,8 +55,7 @@ def detect(text: bytes, columns: Columns, is_matrix: bool) -> Dialect:
         names = [body[0][0], *names[1:]]  # pandas may name the index on a line of its own
     if _lacks_name_for_row_labels(names, body, separator, is_matrix):
         names = ["", *names]
-    body = [(row + [""] * len(names))[: len(names)] for row in body]
-    return Dialect(separator, names, body, lines[-len(body)] if body else lines[-1] + 1)
+    return names, body
 
 
 def _merit(rows: Rows, columns: Columns, is_matrix: bool) -> tuple[int, ...]:

@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratinglab.errors import RatinglabError
-from ratinglab.io import dialect, files
+from ratinglab.io import files
 from ratinglab.io.columns import Columns
 from ratinglab.io.delimited import Block
+from ratinglab.io.dialect import delimited_table
 from ratinglab.io.files import Text
 from ratinglab.io.frames import BATCH_ROWS, as_matrix, frame_table, head_of, to_arrow, typed_batch
 from ratinglab.io.tables import HEAD_ROWS, Batch, Roles, Table, listed
@@ -39,7 +40,8 @@ def file_table(file: files.File, columns: Columns, keys: ReadKeys) -> Table:
         return _parquet(file)
     if magic in _WORKBOOKS:
         sheet = _first_sheet(file)
-        return _delimited(Text(str(file), sheet, lambda: [(1, sheet)], len(sheet)), columns, keys)
+        text = Text(str(file), sheet, lambda: [(1, sheet)], len(sheet))
+        return delimited_table(text, columns, keys.is_matrix)
     text = files.open_text(file, keys.encoding)
     if _MARKUP.match(text.head):
         raise RatinglabError(f"{file} is XML or a web page: save the table as CSV")
@@ -50,21 +52,8 @@ def file_table(file: files.File, columns: Columns, keys: ReadKeys) -> Table:
     elif _NETFLIX.match(text.head):
         table = _netflix(text)
     else:
-        table = _delimited(text, columns, keys)
+        table = delimited_table(text, columns, keys.is_matrix)
     return replace(table, notes=text.notes)
-
-
-def _delimited(text: Text, columns: Columns, keys: ReadKeys) -> Table:
-    form = dialect.detect(text.head, columns, keys.is_matrix)
-
-    def read(roles: Roles) -> Iterator[Batch]:
-        for line, rows in text.blocks():
-            skip = max(form.first_line - line, 0)
-            if body := b"".join(rows.split(b"\n", skip)[skip:]):
-                block = Block(text.label, body, line + skip, form.separator)
-                yield block.batch(len(form.names), roles)
-
-    return Table(text.label, form.names, lambda: form.head, read, text.lines)
 
 
 def _first_sheet(file: files.File) -> bytes:

@@ -27,9 +27,7 @@ from ratinglab.io.output import unescaped
 from ratinglab.io.tables import Table, as_text, listed
 from ratinglab.settings.reading import ReadKeys
 
-Source: TypeAlias = (
-    Any  # a data name, a path, or a frame of pandas or of anything that speaks Arrow
-)
+Source: TypeAlias = Any  # a data name, a path, or a frame: pandas', or any that speaks Arrow
 
 NAMES = ("sample", *download.MD5)
 _KINDS = {"auto": kinds.DATA, "ratings": kinds.RATINGS, "clicks": kinds.CLICKS}
@@ -46,7 +44,7 @@ def load_ratings(source: Source, *, items: Source = "", users: Source = "", **ke
     reading, found = ReadKeys(**_given(keys)), locate(source)
     ratings, table = _read(source, found, reading, ANY_TIMES)
     if not ratings.clicks:
-        _refuse_ambiguous(ratings, table, reading)
+        checks.refuse_ambiguous(ratings, table, reading)
         if len(ratings) == 1:
             raise RatinglabError(f"{table.label}: too few ratings (1), so nothing can be learnt")
         if ratings.scale[0] == ratings.scale[1]:
@@ -68,7 +66,7 @@ def read_holdout(source: Source, data: Ratings, **keys: Any) -> Ratings:
     reading = _like(keys, data.clicks)
     ratings, table = _read(source, locate(source), reading, data.time_format, data.weighted)
     if not data.clicks and (ratings.scale[0] < data.scale[0] or ratings.scale[1] > data.scale[1]):
-        _refuse_ambiguous(ratings, table, reading)
+        checks.refuse_ambiguous(ratings, table, reading)
     return replace(ratings, catalogue=None, row_facts=None)
 
 
@@ -210,13 +208,6 @@ def _with_weights(table: Table, columns: Columns, wanted: bool) -> tuple[Table, 
             "columns=rating=NAME reads them as ratings or, with feedback=clicks, as weights"
         )
     return replace(table, roles=roles), [note]
-
-
-def _refuse_ambiguous(ratings: Ratings, table: Table, keys: ReadKeys) -> None:
-    if ratings.dropped.get("repeated") and keys.feedback == "auto":
-        checks.refuse_repeats(ratings, table)
-    if keys.unrated != "none":
-        checks.refuse_strays(ratings, table, keys)
 
 
 def _with_files(
