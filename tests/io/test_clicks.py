@@ -74,6 +74,23 @@ def test_further_rows_are_read_as_the_data_was():
             assert more.clicks and more.rating.tolist() == weights
 
 
+def test_an_update_has_a_row_for_each_click(saved):
+    path = saved("user,item,timestamp\na,x,978300769\na,x,978300760\n")
+    new = read_update(path, clicks=True, model_scale=(1, 1))
+    assert rows(new) == [["a", "x", 1, 978300769], ["a", "x", 1, 978300760]]
+
+
+@pytest.mark.parametrize(
+    "content", ["user,item,rating\na,x,\n", "user,item,rating,date,title\na,x,-1,2020-01-01,Up\n"]
+)
+def test_an_update_may_have_only_unrated_rows(saved, content):
+    new = read_update(saved(content), clicks=False, model_scale=(1, 5), unrated=-1)
+    assert len(new) == 0
+    assert new.unrated.to_frame()[["user", "item"]].to_numpy().tolist() == [["a", "x"]]
+    with pytest.raises(RatinglabError, match="has no ratings"):
+        read_update(saved("user,item,rating\n"), clicks=False, model_scale=(1, 5))
+
+
 def test_the_load_line(caplog):
     caplog.set_level(logging.INFO, "ratinglab")
     load(SourceKeys(), PLAYS, {})

@@ -28,8 +28,13 @@ _THREADS = 2  # that check batches; more would only wait for the one that reads
 _MERGE_FROM = 1 << 21  # ids of separate batches that may wait to be merged
 
 
-def collect(table: Table, time_format: TimeFormat, keys: ReadKeys, clicks: bool) -> Ratings:
-    """The table's ratings or clicks, each pair once, with a count of the rows left out."""
+def collect(
+    table: Table, time_format: TimeFormat, keys: ReadKeys, clicks: bool, *, is_update: bool
+) -> Ratings:
+    """The table's ratings or clicks, each pair once, with a count of the rows left out.
+
+    An update keeps a row for each click, and may have only unrated rows.
+    """
     _require_room(table, table.rows, held=0)
     try:
         columns, users, items = _columns(table, time_format, keys, clicks)
@@ -38,19 +43,20 @@ def collect(table: Table, time_format: TimeFormat, keys: ReadKeys, clicks: bool)
         left_out = np.logical_or.reduce(list(reasons.values()))
         is_unrated = left_out & ~reasons["weightless"]
         del reasons
-        if left_out.all():
-            how = "empty" if dropped["empty"] == len(left_out) else "left out"
-            cause = f": every one is {how}" if len(left_out) else ""
-            raise RatinglabError(f"{table.label} has no ratings{cause}")
         unrated = None
         # A matrix has a cell for each pair, so there a cell without a rating says nothing.
         if is_unrated.any() and not keys.is_matrix:
             user, item = columns["user"][is_unrated], columns["item"][is_unrated]
             nothing = np.full(len(user), np.nan, np.float32)
             unrated = Ratings(user, item, rating=nothing, users=users, items=items).compact()
+        if left_out.all() and not (is_update and unrated):
+            how = "empty" if dropped["empty"] == len(left_out) else "left out"
+            cause = f": every one is {how}" if len(left_out) else ""
+            raise RatinglabError(f"{table.label} has no ratings{cause}")
         _drop(columns, left_out)
         del left_out, is_unrated
-        dropped["merged" if clicks else "repeated"] = merge_repeats(columns, clicks)
+        if not (is_update and clicks):
+            dropped["merged" if clicks else "repeated"] = merge_repeats(columns, clicks)
     except MemoryError as error:  # the head does not show how many distinct ids will come
         raise RatinglabError(f"memory ran out while reading {table.label}: {_ADVICE}") from error
     facts = {role: columns.pop(role) for role in FACTS if role in columns}

@@ -81,10 +81,13 @@ def read_update(
     users: Source = "",
     **keys: Any,
 ) -> Ratings:
-    """New rows for a model, read as its data was. One is enough, but none may be off its scale."""
+    """New rows for a model, read as its data was. One is enough, but none may be off its scale.
+
+    Repeated clicks stay apart, as the model may have some of them. All the rows may be unrated.
+    """
     reading = _like(keys, clicks)
     weighted = weighted or keys.get("feedback") == "clicks"
-    ratings, table = _read(source, locate(source), reading, time_format, weighted)
+    ratings, table = _read(source, locate(source), reading, time_format, weighted, is_update=True)
     if not clicks and not reading.scale:
         checks.refuse_off_scale(ratings, table, reading, model_scale)
     ratings = _with_files(ratings, items, users, reading, check_overlap=False)
@@ -166,6 +169,7 @@ def _read(
     keys: ReadKeys,
     known: TimeFormat,
     weighted: bool = True,
+    is_update: bool = False,
 ) -> tuple[Ratings, Table]:
     table, columns = open_table(found, _KINDS[keys.feedback], keys)
     clicks = keys.feedback == "clicks" or "rating" not in table.roles
@@ -173,8 +177,8 @@ def _read(
     if clicks:
         table, notes = _with_weights(table, columns, keys.feedback == "clicks" and weighted)
     table, time_format = values.survey_times(table, columns.time_format, known)
-    ratings = collect(table, time_format, keys, clicks)
-    if not clicks and "rating" not in columns.asked and not keys.is_matrix:
+    ratings = collect(table, time_format, keys, clicks, is_update=is_update)
+    if len(ratings) and not clicks and "rating" not in columns.asked and not keys.is_matrix:
         checks.refuse_swapped(ratings, table)
     name = "frame" if isinstance(found, pd.DataFrame) else Path(source).absolute().name
     ratings = replace(
