@@ -14,7 +14,10 @@ from benchmarks.page import short, table
 from ratinglab.models import MODELS
 
 _PHASES = "load", "split", "search", "fit", "predict", "lists", "plot", "log"
-_HEADER = "Command | Total s | GB | Start-up | Load | Split | Search | Fit | Score | Lists | Plots | Logging"
+_HEADER = (
+    "Command | Total s | GB | Start-up | Load | Split | Search | Fit | Score | Lists | Plots "
+    "| Logging"
+)
 _BASELINES = "random", "mean", "biases", "time_bias", "linear_genres", "linear_era"
 # Surprise's search, and a whole Gibbs chain, take too long on the larger sets to repeat here.
 _LARGE = {"svd": {"trials": 0}, "bayes_mf": {"sweeps": 10}}

@@ -117,7 +117,8 @@ def list_records(bench: Bench, folder: Path) -> str:
         and (record.data == "sample" or not bench.quick)
     ]
     bench.measure("ratinglab", "ranker")  # compiles the kernels
-    header = "Data | Measure | Best known | `ranker` | Command s | GB | One list, plain / filtered / folded in, ms"
+    header = "Data | Measure | Best known | `ranker` | Command s | GB"
+    header += " | One list: plain / filtered / folded in, ms"
     return table(header, [_record_row(bench, record) for record in records])
 
 

@@ -1,10 +1,14 @@
 """The alias `champion` moves only to a better model."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import ratinglab
 from ratinglab import RatinglabError
+from ratinglab.evaluation.champion import score_both
+from ratinglab.evaluation.metrics import RMSE
 from tests.synthetic import make_ratings
 
 
@@ -80,3 +84,22 @@ def test_lists_are_judged_on_grown_data_too(store, grown):
     assert "NDCG@10" in said
     assert champion == "ease"
     assert promote(ratinglab.track("popular", today, seed=2))[1] == "ease"
+
+
+def test_a_rating_champion_is_not_judged_by_its_lists_unless_asked(store, small):
+    promote(ratinglab.track("mean", small))
+    runs = ratinglab.track("biases", small), ratinglab.track("popular", small, split="random")
+    assert promote(*runs)[1] == "mean"
+    assert promote(*runs, metric="rmse")[1] == "biases"
+
+
+def test_held_out_users_are_folded_in_to_judge_grown_data():
+    rows = make_ratings(900, 80)
+    keys = {"split": "users", "ranking": False}
+    old = ratinglab.evaluate("biases", rows.take(rows.user < 600), effects="movie", **keys)
+    new = ratinglab.evaluate("biases", rows, shrinkage=5, **keys)
+    before, after, _ = score_both(old.model, new.model, RMSE, 10)
+    assert after < before - 0.03
+    doubled = ratinglab.evaluate("mean", replace(rows, rating=rows.rating * 2), **keys)
+    with pytest.raises(RatinglabError, match="another scale"):
+        score_both(old.model, doubled.model, RMSE, 10)

@@ -162,8 +162,22 @@ def test_an_update_keeps_what_users_have_had(small):
 def test_the_whole_data_again_counts_no_click_twice(small):
     rows = small.to_frame()[["user", "item"]]
     grown = pd.concat([rows, rows[:10]])
-    model = ratinglab.fit("popular", rows[:-50]).update(grown)
+    model = ratinglab.fit("popular", rows[:-50]).update(grown.drop(index=20))
     assert model.trained.ratings().rating.sum() == len(grown)
+
+
+def test_overlapping_files_of_clicks_count_each_once(small):
+    rows = small.to_frame().drop(columns="rating")
+    model = ratinglab.fit("popular", rows)
+    again = [rows[:1].assign(timestamp=rows["timestamp"][0] + later) for later in range(3)]
+    model = model.update(pd.concat(again[:2])).update(pd.concat(again))
+    assert model.trained.ratings().rating.sum() == len(rows) + 2
+
+
+def test_an_update_of_unrated_rows_only_keeps_them_out_of_lists(model):
+    best = model.recommend(1, 2)["item"].tolist()
+    updated = model.update(pd.DataFrame({"user": [1], "item": best[:1], "rating": [np.nan]}))
+    assert updated.recommend(1, 1)["item"].tolist() == best[1:]
 
 
 @pytest.mark.filterwarnings("ignore::ratinglab.errors.RatinglabWarning")
@@ -174,3 +188,71 @@ def test_a_served_answer_names_what_it_left_out(model):
     assert "typo" in first
     assert second == ""
     assert "warning" not in answer(model, {"user": [1]}, {"top_n": 2})
+
+
+def test_a_pair_that_was_unrated_before_it_was_rated_can_be_a_hit(small):
+    rows = small.to_frame()
+    plain, wished = (
+        ratinglab.evaluate("biases", data).metrics["test_ndcg_at_10"]
+        for data in (rows, pd.concat([rows.assign(rating=np.nan), rows]))
+    )
+    assert wished == plain > 0.1
+
+
+def test_an_own_holdouts_unrated_rows_stay_out_after_a_refit(small, tmp_path):
+    rows = small.to_frame()
+    own = rows[:200].assign(rating=rows["rating"].where(rows.index > 9))
+    own.to_csv(tmp_path / "own.csv", index=False)
+    model = ratinglab.evaluate("mean", rows[200:], holdout=tmp_path / "own.csv", refit="all").model
+    assert model.recommend(n=60).merge(rows, on=["user", "item"]).empty
+
+
+@pytest.mark.filterwarnings("ignore::ratinglab.errors.RatinglabWarning")
+def test_a_users_list_does_not_depend_on_the_others_in_the_request(small):
+    model = ratinglab.fit("time_bias", small)
+    rows = pd.DataFrame(
+        [("a", 1, 5, None), ("b", 1, 2, 950_000_000), ("b", 2, 2, None), (1, "unknown", 5, None)],
+        columns=["user", "item", "rating", "timestamp"],
+    )
+    together = model.recommend(ratings=rows).set_index("user")
+    for user, own in rows.groupby("user", sort=False):
+        alone = model.recommend(ratings=own).set_index("user")
+        pd.testing.assert_frame_equal(alone, together.loc[str(user)])
+
+
+def test_a_newcomer_is_not_the_user_called_new(small):
+    model = ratinglab.fit("biases", small.to_frame().replace({"user": {"1": "new"}}))
+    assert len(model.recommend(ratings={1: 5}, n=100)) == 59
+
+
+def test_a_cold_item_that_the_user_has_had_is_not_listed(small):
+    model = ratinglab.fit("linear_genres", small.take(small.item != 0))
+    assert model.recommend(ratings={1: 1, 2: 3}, only="1,3")["item"].tolist() == ["3"]
+
+
+def test_a_missing_file_of_ids_is_an_error(model):
+    with pytest.raises(RatinglabError, match="no such file"):
+        model.recommend(1, exclude="sold_out.csv.gz")
+    assert len(listed(model, exclude="1,2," * 200)) == 58
+
+
+def test_an_update_takes_loaded_ratings_and_another_scale(small):
+    model = ratinglab.fit("biases", small)
+    rows = pd.DataFrame({"user": "z", "item": [1, 2], "rating": [10, 1]})
+    stars = ratinglab.load_ratings(rows.assign(rating=[5, 1]))
+    for updated in (model.update(rows, scale="1:10"), model.update(stars)):
+        assert updated.trained.ratings().rating[-2:].tolist() == [5, 1]
+
+
+def test_an_own_predictor_that_needs_timestamps_is_still_scored(small):
+    class Seasons(Predictor):
+        def predict(self, pairs):
+            return 3.0 + pairs.timestamp % 2
+
+    class Seasonal(Model):
+        def fit(self, train, log):
+            return Seasons()
+
+    result = ratinglab.evaluate(Seasonal, small)
+    assert set(result.predictions["test"]["prediction"]) == {3, 4}
+    assert not result.lists

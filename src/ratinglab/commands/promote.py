@@ -3,8 +3,8 @@
 from typing import Any
 
 from ratinglab.errors import RatinglabError
-from ratinglab.evaluation.champion import NotComparableError, score_both
-from ratinglab.evaluation.comparison import Leaderboard, rank
+from ratinglab.evaluation.champion import score_both
+from ratinglab.evaluation.comparison import Entry, Leaderboard, rank
 from ratinglab.settings.keys import AUTO
 from ratinglab.settings.options import CompareKeys
 from ratinglab.tracking import open_model, registry, stored
@@ -23,11 +23,11 @@ def promote(client: Any, board: Leaderboard, name: str, keys: CompareKeys) -> st
         return f"{winner} is the champion already, as version {champion.version}"
     else:
         try:
-            scores, rows = _score(client, board, champion, uri, keys)
-            better = board.metric.loss(scores[1]) < board.metric.loss(scores[0])
+            old, new, rows = _score(client, board, champion, uri, keys)
+            better = board.metric.loss(new) < board.metric.loss(old)
             reason = (
-                f"on {rows}, {winner} has {board.metric.label} {scores[1]:.4f} "
-                f"and version {champion.version} has {scores[0]:.4f}"
+                f"on {rows}, {winner} has {board.metric.label} {new:.4f} "
+                f"and version {champion.version} has {old:.4f}"
             )
         except RatinglabError as error:
             better = False
@@ -40,21 +40,31 @@ def promote(client: Any, board: Leaderboard, name: str, keys: CompareKeys) -> st
 
 
 def _score(
-    client: Any, board: Leaderboard, champion: Any, uri: str, keys: CompareKeys
-) -> tuple[list[float], str]:
+    client: Any, board: Leaderboard, version: Any, winner_uri: str, keys: CompareKeys
+) -> tuple[float, float, str]:
     """The champion's and the winner's score on the same rows, and those rows in words."""
-    metric, part = board.metric, board.parts[0]
-    (winner,) = stored.named_entries(client, [board.table["run_id"][0]])
-    holder = stored.entry_of(client, champion.run_id)
-    models = None
-    if holder is None or holder.split_digest != winner.split_digest or not holder.has(metric.table):
-        models = open_model(f"models:/{champion.name}/{champion.version}"), open_model(uri)
-    holder_rates = not models[0].ranks if models else holder and holder.has("predictions")
-    if keys.metric == AUTO and holder_rates != winner.has("predictions"):
-        raise NotComparableError("one predicts ratings and the other only ranks: name a metric")
-    if models is not None:
-        return score_both(*models, metric, board.list_length)
-    assert holder is not None
-    (pair,) = rank([holder, winner], metric.name.partition("_at_")[0])
+    champion = open_model(f"models:/{version.name}/{version.version}")
+    (winner_run,) = stored.named_entries(client, [board.table["run_id"][0]])
+    if keys.metric == AUTO:
+        # Whoever calls a rating model needs good ratings, and not a better list.
+        if not champion.ranks and board.metric.table == "lists":
+            raise RatinglabError(
+                "it predicts ratings, and these are ranked by lists: name a metric"
+            )
+        if champion.ranks and winner_run.has("predictions"):
+            raise RatinglabError("it only ranks, and the winner predicts ratings: name a metric")
+    champion_run = stored.entry_of(client, version.run_id)
+    if (
+        champion_run is not None
+        and champion_run.split_digest == winner_run.split_digest
+        and champion_run.has(board.metric.table)
+    ):
+        return _logged_scores(champion_run, winner_run, board)
+    return score_both(champion, open_model(winner_uri), board.metric, board.list_length)
+
+
+def _logged_scores(champion: Entry, winner: Entry, board: Leaderboard) -> tuple[float, float, str]:
+    (pair,) = rank([champion, winner], board.metric.key)
+    part = board.parts[0]
     scores = pair.table.set_index("run_id")[f"{part}_{pair.metric.name}"]
-    return scores[[holder.run_id, winner.run_id]].tolist(), part
+    return scores[champion.run_id], scores[winner.run_id], part

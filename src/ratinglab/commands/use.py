@@ -7,18 +7,17 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from ratinglab.data.ids import Ids
 from ratinglab.errors import RatinglabError
 from ratinglab.io.output import check_output, write_table
 from ratinglab.io.sources import read_pairs
 from ratinglab.progress import bar, say, timed
+from ratinglab.recommender.request import split_ids
 from ratinglab.settings.keys import Keys
 from ratinglab.settings.options import PredictKeys, RecommendKeys, SimilarKeys
 from ratinglab.tracking import open_model
 from ratinglab.tracking.runs import run_if_writable
 
 _LOGGED_BYTES = 50e6  # a larger output is not copied into the store
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")  # a missing file, and no id
 
 
 def predict(keys: PredictKeys) -> str:
@@ -44,12 +43,12 @@ def recommend(keys: RecommendKeys) -> str:
     output = _output(name, keys.ratings, keys.only, keys.exclude) if name else None
     model = open_model(keys.model)
     lists = model.recommendations(
-        _ids(keys.user, model.everyone),
+        None if keys.user is None else split_ids(keys.user, model.everyone),
         keys.n,
         ratings=keys.ratings,
         min_ratings=keys.min_ratings,
-        only=_ids_or_file(keys.only, model.scorer.items),
-        exclude=_ids_or_file(keys.exclude, model.scorer.items),
+        only=keys.only,
+        exclude=keys.exclude,
         where=keys.where,
         explain=keys.explain,
         **keys.reading(),
@@ -71,26 +70,6 @@ def similar(keys: SimilarKeys) -> str:
     table = model.similar_items(keys.item, keys.n, min_ratings=keys.min_ratings)
     written = _record("similar", model.name, keys, [table], output)
     return _show(table.drop(columns="item_ratings"), written)
-
-
-def _ids(text: str | None, known: Ids) -> list[str] | None:
-    """Ids with commas between them, unless the whole text is an id."""
-    if text is None:
-        return None
-    if known.find(Ids.encode([text])[0]).max(initial=-1) >= 0:
-        return [text]
-    return [part for part in text.split(",") if part.strip()]
-
-
-def _ids_or_file(text: str | None, known: Ids) -> Path | list[str] | None:
-    """The file of ids that the text names, or else the ids in the text."""
-    if text is None:
-        return None
-    path = Path(text).expanduser()
-    with suppress(OSError):  # many ids are too long for a file's name
-        if path.is_file() or path.suffix.lower() in _TABLE_SUFFIXES:
-            return path
-    return _ids(text, known)
 
 
 def _show(table: pd.DataFrame, written: str) -> str:

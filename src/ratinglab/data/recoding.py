@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ratinglab.arrays import Array
 from ratinglab.data.ids import Ids
@@ -25,7 +26,7 @@ def recode(codes: Array, source: Ids, target: Ids) -> Array:
     return target.find(source.take(distinct)).take(position)
 
 
-def under(ratings: Ratings, users: Ids, items: Ids) -> Ratings:
+def recoded(ratings: Ratings, users: Ids, items: Ids) -> Ratings:
     """The rows whose ids are in these tables, under their codes."""
     user, item = (
         recode(ratings.user, ratings.users, users),
@@ -43,4 +44,17 @@ def spelt_like(ratings: Ratings, users: Ids, items: Ids) -> Ratings:
     if ratings.items is not items:
         item_ids, item = ratings.items.spelt_like(items)
         respelt = replace(respelt, item=item[ratings.item], items=item_ids)
-    return replace(respelt, unrated=ratings.unrated and spelt_like(ratings.unrated, users, items))
+    if ratings.unrated is None:
+        return respelt
+    return replace(respelt, unrated=spelt_like(ratings.unrated, users, items))
+
+
+under = recoded
+
+
+def also_in(ratings: Ratings, other: Ratings) -> Array:
+    """Whether each row's pair is among `other`'s too."""
+    width = len(ratings.items)
+    theirs = pair_keys(recoded(other, ratings.users, ratings.items), width)
+    shared: Array = pd.Series(pair_keys(ratings, width)).isin(theirs).to_numpy()
+    return shared

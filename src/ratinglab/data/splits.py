@@ -10,7 +10,7 @@ import pandas as pd
 from ratinglab.arrays import Array, order_in_time, ranges, sum_by
 from ratinglab.data import caret
 from ratinglab.data.ratings import Ratings, concatenate
-from ratinglab.data.recoding import pair_keys, spelt_like, under
+from ratinglab.data.recoding import also_in, spelt_like
 from ratinglab.errors import RatinglabError
 
 SplitKind = Literal["random", "latest", "time", "users"]
@@ -147,7 +147,7 @@ def split(ratings: Ratings, splitter: Splitter, own: Ratings | None = None) -> S
         rest, validation = splitter.rows(ratings)
     else:
         own = spelt_like(own, ratings.users, ratings.items)
-        shared = _also_in(ratings, own)
+        shared = also_in(ratings, own)
         rest, validation = np.flatnonzero(~shared).astype(np.int32), Holdout(own)
         if not len(rest):
             raise RatinglabError(f"holdout {own.name} holds every pair of {ratings.name}")
@@ -173,10 +173,3 @@ def _train(ratings: Ratings, rows: Array) -> Ratings:
     if ratings.row_facts is None:
         return train
     return replace(train, catalogue=ratings.catalogue_of_rows(rows))
-
-
-def _also_in(ratings: Ratings, other: Ratings) -> Array:
-    width = len(ratings.items)
-    theirs = pair_keys(under(other, ratings.users, ratings.items), width)
-    shared: Array = pd.Series(pair_keys(ratings, width)).isin(theirs).to_numpy()
-    return shared

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.ratings import Pairs, Ratings
-from ratinglab.data.recoding import pair_keys, under
+from ratinglab.data.recoding import pair_keys, recoded
 from ratinglab.data.splits import Split
 from ratinglab.evaluation.metrics import metrics_of
 from ratinglab.recommender.fitted import Fitted
@@ -109,7 +109,7 @@ def _table(model: Fitted, task: ListTask, items: Array, scores: Array) -> pd.Dat
     users, known = task.relevant.users, model.scorer.items
     user, rank = np.indices(items.shape).reshape(2, -1)
     item, listed = items.ravel(), items.ravel() >= 0
-    findable = pair_keys(under(task.relevant, users, known), len(known))
+    findable = pair_keys(recoded(task.relevant, users, known), len(known))
     return pd.DataFrame(
         {
             "user": users.decode(user).to_pandas(),

@@ -25,6 +25,11 @@ class Metric:
     values: Callable[[Table], Array]  # what each row of that table adds to the total
     finish: Callable[[Any], Any] = np.asarray  # from the mean to the metric
 
+    @property
+    def key(self) -> str:
+        """Its name as the key `metric` takes it, without the lists' length."""
+        return self.name.partition("_at_")[0]
+
     def score(self, table: Table) -> float:
         """The metric of a whole table."""
         return float(self.finish(self.values(table).sum() / self._weights(table).sum()))

@@ -1,4 +1,4 @@
-"""Which items a list may hold: the filters, and the bar on rarely rated items."""
+"""Which items a list may hold: the filters, and the fewest ratings that an item needs."""
 
 import re
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
 from ratinglab.errors import RatinglabError, warn
 from ratinglab.recommender.scorer import Scorer
+from ratinglab.scoring.base import Predictor
 from ratinglab.settings.keys import unknown
 
 Where = str | Mapping[str, Any]
@@ -27,8 +28,12 @@ class Candidates:
     """Item codes in tiers. A later tier only fills the lists that the earlier ones leave short."""
 
     tiers: list[Array]
-    items: Ids  # the model's items, and then the `unrated` ones
-    unrated: Catalogue | None = None  # items that were asked for by id, and have only facts
+    items: Ids  # the model's items, and then the `cold` ones
+    cold: Catalogue | None = None  # items that were asked for by id, and have only facts
+
+    def extend(self, predictor: Predictor) -> Predictor:
+        """The predictor, able to score the cold items too."""
+        return predictor if self.cold is None else predictor.with_items(self.cold) or predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +52,11 @@ class ItemFilter:
         where: Where | None = None,
     ) -> Candidates:
         """The items that pass every filter, the most rated first."""
-        if only is not None and (wider := self._with_unrated(only)) is not None:
-            found = wider._select(min_ratings, only, exclude, where, self._bar)
-            unrated = wider.scorer.items.take(np.arange(len(self.counts), len(wider.counts)))
-            return Candidates(found, wider.scorer.items, wider.facts.of(unrated))
-        tiers = self._select(min_ratings, only, exclude, where, self._bar)
+        if only is not None and (wider := self._with_cold_items(only)) is not None:
+            found = wider._select(min_ratings, only, exclude, where, self._usual_minimum)
+            cold = wider.scorer.items.take(np.arange(len(self.counts), len(wider.counts)))
+            return Candidates(found, wider.scorer.items, wider.facts.of(cold))
+        tiers = self._select(min_ratings, only, exclude, where, self._usual_minimum)
         return Candidates(tiers, self.scorer.items)
 
     @cached_property
@@ -66,7 +71,7 @@ class ItemFilter:
         return np.argsort(-self.counts, kind="stable").astype(np.int32)
 
     @cached_property
-    def _bar(self) -> int:
+    def _usual_minimum(self) -> int:
         """The ratings that an item needs by default. Those that pass hold half of all ratings."""
         if self.scorer.predictor.ranks:  # its scores already weigh how often an item is chosen
             return 0
@@ -74,14 +79,21 @@ class ItemFilter:
         median = counts[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
         return int(min(max(_MIN_RATINGS, len(self.scorer.users) // _USERS_PER_RATING), median))
 
-    def _with_unrated(self, only: Ids) -> "ItemFilter | None":
+    def _with_cold_items(self, only: Ids) -> "ItemFilter | None":
+        if self.scorer.catalogue is not None:
+            only, _ = only.spelt_like(self.scorer.catalogue.ids)
         scorer = self.scorer.with_items(only, loosely=True)
         if scorer is self.scorer:
             return None
         return ItemFilter(scorer, np.pad(self.counts, (0, len(scorer.items) - len(self.counts))))
 
     def _select(
-        self, min_ratings: int, only: Ids | None, exclude: Ids | None, where: Where | None, bar: int
+        self,
+        min_ratings: int,
+        only: Ids | None,
+        exclude: Ids | None,
+        where: Where | None,
+        usual: int,
     ) -> list[Array]:
         allowed = self.counts >= min_ratings
         if only is not None:
@@ -93,7 +105,7 @@ class ItemFilter:
         ranked = self.by_popularity[allowed[self.by_popularity]]
         if min_ratings:
             return [ranked]
-        trusted = self.counts[ranked] >= bar
+        trusted = self.counts[ranked] >= usual
         return [ranked[trusted], ranked[~trusted]]
 
     def _named(self, key: str, ids: Ids) -> Array:
@@ -147,6 +159,8 @@ def _conditions(where: Where) -> list[tuple[str, list[str]]]:
     """Each column with its wanted values, from a mapping or `genres=Horror|Thriller,year=1999`."""
     if isinstance(where, Mapping):
         given = list(where.items())
+    elif not isinstance(where, str):
+        raise RatinglabError("where: should be text such as genres=Horror, or a mapping")
     else:
         parts = [part.partition("=") for part in re.split(r",(?=[^,]*=)", where)]
         if not all(sign for _, sign, _ in parts):

@@ -18,16 +18,18 @@ from ratinglab.data.stored import stored
 from ratinglab.data.time_format import ANY_TIMES, TimeFormat
 from ratinglab.errors import RatinglabError
 from ratinglab.io.frames import as_frame
-from ratinglab.io.sources import read_ids, read_update
+from ratinglab.io.sources import read_update
 from ratinglab.recommender import storage
 from ratinglab.recommender.candidates import Candidates, ItemFilter, Where
 from ratinglab.recommender.history import History
-from ratinglab.recommender.inputs import encode, read_query
+from ratinglab.recommender.inputs import read_query
 from ratinglab.recommender.lists import ListMaker, Lists
-from ratinglab.recommender.newcomer import NEWCOMER, own_ratings
+from ratinglab.recommender.newcomer import NEWCOMER, own_ratings, rescaled
+from ratinglab.recommender.request import as_one_user, item_ids, require_named, user_ids
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.recommender.titles import Finder
 from ratinglab.recommender.update import update, with_unrated
+from ratinglab.settings.reading import ReadKeys
 
 _LIST_ROWS = 200_000  # rows of recommendations made at once
 _LIST_USERS = 4_000  # and users, whose histories are in memory together
@@ -129,16 +131,23 @@ class Fitted:
             `item` and `rating`, which join those users' histories for this call.
         min_ratings: rank exactly the items with this many ratings. By default, a rating model's
             rarely rated items only fill a list that would be short.
-        only, exclude: item ids, or a file of them.
+        only, exclude: item ids, as a list or with commas, or a file of them.
         where: facts that an item must have, such as {"genres": "Horror", "year": "1990:1999"}.
         explain: add `because`, the user's own items that raise each score most.
         reading: how to read `ratings`, such as scale="1:10".
         """
         _check_length(n)
+        items = self.scorer.items
         candidates = self.item_filter.select(
-            min_ratings, _item_ids("only", only), _item_ids("exclude", exclude), where
+            min_ratings, item_ids("only", only, items), item_ids("exclude", exclude, items), where
         )
-        names, given = self._asked(user, ratings, reading)
+        names, given = None if user is None else user_ids(user), None
+        if ratings is not None:
+            names, given = self._read_given(names, ratings, candidates, reading)
+        elif reading:
+            raise RatinglabError(f"{min(reading)} is no key of recommend without ratings")
+        elif names is None:
+            names = self.everyone.text
         for part in chunks(len(names), min(_LIST_ROWS // n + 1, _LIST_USERS)) or [slice(0)]:
             asked, codes = Ids.encode(names[part].to_pandas())
             users, respelt = asked.spelt_like(self.everyone)
@@ -172,13 +181,16 @@ class Fitted:
         `data` and the keys are as for `load_ratings`.
         """
         rows = read_update(
-            data,
+            data.to_frame() if isinstance(data, Ratings) else data,
             clicks=self.trained.clicks,
             model_scale=self.scale,
             time_format=self.time_format,
-            weighted=self.weighted,
+            weighted=self.weighted or isinstance(data, Ratings),
             **keys,
         )
+        stated = ReadKeys(scale=keys.get("scale")).bounds
+        if stated is not None and not rows.clicks:
+            rows = replace(rows, rating=rescaled(rows.rating, stated, self.scale))
         items = self.scorer.items.extended((self.held_out or self.trained).items)
         rows = spelt_like(rows, self.everyone, items)
         scorer, ratings, held_out = update(self.scorer, self.trained, self.held_out, rows)
@@ -211,37 +223,33 @@ class Fitted:
                 users = users.extended(history.users)
         return users
 
-    def _asked(
-        self, user: Any, ratings: Any, reading: dict[str, Any]
-    ) -> tuple[pa.Array, Ratings | None]:
-        """The users to list for, as they were named, and the rows that come with them."""
-        names = None
-        if user is not None:
-            users, codes = encode({"user": user if pd.api.types.is_list_like(user) else [user]})
-            names = users.decode(codes)
-        if ratings is None:
-            if reading:
-                raise RatinglabError(f"{min(reading)} is no key of recommend without ratings")
-            return self.everyone.text if names is None else names, None
+    def _read_given(
+        self, names: pa.Array | None, ratings: Any, candidates: Candidates, reading: dict[str, Any]
+    ) -> tuple[pa.Array, Ratings]:
+        """The users to list for, and the rows that come with the call."""
+        finder = self._finder
+        if candidates.cold is not None:
+            finder = Finder(candidates.items, [*self.item_names, *candidates.cold.title])
         given = own_ratings(
             ratings,
-            self._finder,
+            finder,
             clicks=self.trained.clicks,
             model_scale=self.scale,
             time_format=self.time_format,
             now=self.list_maker.now,
+            required=names is None,
             **reading,
         )
-        if names is None:
-            names = given.users.text
-        elif given.users.text.to_pylist() == [NEWCOMER] and len(names) == 1:
-            unrated = given.unrated and replace(given.unrated, users=Ids(names))
-            given = replace(given, users=Ids(names), unrated=unrated)
+        if given.users.text.to_pylist() == [NEWCOMER]:
+            if names is not None and len(names) != 1:
+                raise RatinglabError("for several users, ratings needs the column user")
+            if names is not None:
+                given = as_one_user(given, names)
+            elif self.everyone.find(given.users)[0] >= 0:  # a real user has that id
+                given = as_one_user(given, user_ids(f"({NEWCOMER})"))
+        names = given.users.text if names is None else names
         given = spelt_like(given, self.everyone, given.items)
-        asked, _ = Ids.encode(names.to_pandas())[0].spelt_like(self.everyone)
-        if len(others := np.flatnonzero(asked.find(given.users) < 0)):
-            name = given.users.decode(others)[0].as_py()
-            raise RatinglabError(f"ratings has rows of user {name}, whom user does not name")
+        require_named(given, names, self.everyone)
         return names, given
 
     def _table(
@@ -269,9 +277,9 @@ class Fitted:
 
     def _describe(self, items: Array, candidates: Candidates) -> dict[str, Any]:
         titles, counts = self._titles, self.item_counts
-        if candidates.unrated is not None:
-            titles = pa.concat_arrays([titles, pa.array(candidates.unrated.title, titles.type)])
-            counts = np.pad(counts, (0, len(candidates.unrated.ids)))
+        if candidates.cold is not None:
+            titles = pa.concat_arrays([titles, pa.array(candidates.cold.title, titles.type)])
+            counts = np.pad(counts, (0, len(candidates.cold.ids)))
         return {
             "item": pd.array(candidates.items.decode(items), "str"),
             "title": pd.array(titles.take(items), "str"),
@@ -308,14 +316,6 @@ def load(folder: Path) -> Fitted:
     return storage.load(logged if logged.is_dir() else folder, Fitted)
 
 
-def _item_ids(key: str, given: Any) -> Ids | None:
-    if given is None:
-        return None
-    if isinstance(given, Path | pd.DataFrame) or (isinstance(given, str) and Path(given).is_file()):
-        return read_ids(given)
-    return encode({key: list(given) if pd.api.types.is_list_like(given) else [given]}, key)[0]
-
-
 def _check_length(n: int) -> None:
-    if n < 1:
-        raise RatinglabError(f"n={n}: should be at least 1")
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise RatinglabError(f"n={n}: should be a whole number, at least 1")

@@ -8,7 +8,7 @@ import numpy as np
 
 from ratinglab.arrays import Array, look_up, stable_order
 from ratinglab.data.ids import Ids
-from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.data.ratings import NO_TIME, Pairs, Ratings
 from ratinglab.data.recoding import pair_keys, recode
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
@@ -85,16 +85,14 @@ def add_rows(old: Ratings, new: Ratings, now: int, *, add_weights: bool) -> tupl
     Both have the same id tables. New rows without timestamps are taken to be from `now`. A later
     rating replaces an earlier one, unless it is to add to a click's weight.
     """
-    times = None
+    match = same_pair(old, new)
+    again, stale, times = match >= 0, np.zeros(len(new), bool), None
     if old.timestamp is not None:
-        times = np.full(len(new), now, np.int64) if new.timestamp is None else new.timestamp
-    match = _same_pair(old, new)
-    again = match >= 0
-    stale = np.zeros(len(new), bool)
-    if old.timestamp is not None and new.timestamp is not None:
-        later_by = new.timestamp - look_up(old.timestamp, match)
+        stated = np.full(len(new), NO_TIME) if new.timestamp is None else new.timestamp
+        times = np.where(stated == NO_TIME, now, stated)
+        later_by = times - look_up(old.timestamp, match)
         corrects = (later_by == 0) & (new.rating != look_up(old.rating, match)) & (not add_weights)
-        stale = again & (later_by <= 0) & ~corrects
+        stale = again & (stated != NO_TIME) & (later_by <= 0) & ~corrects
     rating = new.rating + look_up(old.rating, match) if add_weights else new.rating
     replaced = match[again & ~stale]
     kept = np.ones(len(old), bool)
@@ -107,7 +105,7 @@ def add_rows(old: Ratings, new: Ratings, now: int, *, add_weights: bool) -> tupl
     return replace(old, **columns), replaced
 
 
-def _same_pair(old: Ratings, new: Ratings) -> Array:
+def same_pair(old: Ratings, new: Ratings) -> Array:
     """For each new row, the old row of the same pair, or -1."""
     rows = np.flatnonzero(new.user_counts[old.user])
     keys = pair_keys(old.take(rows), len(old.items))

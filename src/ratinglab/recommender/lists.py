@@ -7,8 +7,8 @@ import numpy as np
 
 from ratinglab.arrays import Array, look_up
 from ratinglab.data.ids import Ids
-from ratinglab.data.ratings import Ratings
-from ratinglab.data.recoding import under
+from ratinglab.data.ratings import NO_TIME, Ratings
+from ratinglab.data.recoding import recoded
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.recommender.candidates import Candidates
 from ratinglab.recommender.history import History, add_rows, latest_time
@@ -50,9 +50,8 @@ class ListMaker:
         found = Lists(np.full(shape, -1, np.int32), np.zeros(shape), np.zeros(len(users), bool))
         seen = self._seen(users, candidates.items, given)
         for rows, scorer in self._scorers(users, given):
-            predictor, codes = scorer.predictor, scorer.users.find(users.take(rows))
-            if candidates.unrated is not None:
-                predictor = predictor.with_items(candidates.unrated) or predictor
+            predictor = candidates.extend(scorer.predictor)
+            codes = scorer.users.find(users.take(rows))
             found.items[rows], found.scores[rows] = top_n_in_tiers(
                 predictor, codes, seen.take(rows), candidates.tiers, shape[1]
             )
@@ -63,27 +62,27 @@ class ListMaker:
         self, user: Ids, items: Array, candidates: Candidates, given: Ratings | None
     ) -> list[Array]:
         """For each of one user's listed `items`: the items of theirs that raise its score most."""
-        predictor = self.scorer.predictor
-        if candidates.unrated is not None:
-            predictor = predictor.with_items(candidates.unrated) or predictor
+        predictor = candidates.extend(self.scorer.predictor)
         if self._has_rows(user, given)[0] or self.scorer.users.find(user)[0] < 0:
-            history = self._whole_history(user, given)
+            history = self._full_history(user, given)
         else:
-            history = self._described(self.trained.ratings(user))
-        falls = predictor.contributions(history, items) if len(history) and len(items) else None
-        if falls is None:
+            history = self._with_attributes(self.trained.ratings(user))
+        contributions = None
+        if len(history) and len(items):
+            contributions = predictor.contributions(history, items)
+        if contributions is None:
             return [np.zeros(0, np.int32)] * len(items)
-        largest = np.argsort(-falls, axis=1, kind="stable")[:, :_REASONS]
+        largest = np.argsort(-contributions, axis=1, kind="stable")[:, :_REASONS]
         return [
-            history.item[rows[fall[rows] > _NOISE]]
-            for rows, fall in zip(largest, falls, strict=True)
+            history.item[rows[of_item[rows] > _NOISE]]
+            for rows, of_item in zip(largest, contributions, strict=True)
         ]
 
     def _seen(self, users: Ids, items: Ids, given: Ratings | None) -> SparseRows:
         histories = (self.trained, self.held_out, *self.excluded)
         parts = [history.pairs(users, items) for history in histories if history is not None]
         if given is not None:
-            parts += [under(rows, users, items) for rows in (given, given.unrated) if rows]
+            parts += [recoded(rows, users, items) for rows in (given, given.unrated) if rows]
         user = np.concatenate([part.user for part in parts])
         return SparseRows.group(user, len(users), np.concatenate([part.item for part in parts]))
 
@@ -97,10 +96,13 @@ class ListMaker:
         folded = new_rows | (held & ~fitted)
         if len(rows := np.flatnonzero(~folded)):
             yield rows, self.scorer.with_users(users.take(rows))
-        # Newcomers go apart, since the stored histories have timestamps where theirs may not.
-        for group in (folded & (fitted | held), folded & ~fitted & ~held):
+        # Histories with timestamps go apart from those without, so that no list depends on others.
+        timed = fitted | held
+        if given is not None and given.timestamp is not None:
+            timed |= self._has_rows(users, given.take(given.timestamp != NO_TIME))
+        for group in (folded & (fitted | held), folded & timed & ~fitted & ~held, folded & ~timed):
             if len(rows := np.flatnonzero(group)):
-                yield rows, self.scorer.fold_in(self._whole_history(users.take(rows), given))
+                yield rows, self.scorer.fold_in(self._full_history(users.take(rows), given))
 
     def _has_rows(self, users: Ids, given: Ratings | None) -> Array:
         if given is None:
@@ -108,7 +110,7 @@ class ListMaker:
         has_rows: Array = look_up(given.user_counts, given.users.find(users)) > 0
         return has_rows
 
-    def _whole_history(self, users: Ids, given: Ratings | None) -> Ratings:
+    def _full_history(self, users: Ids, given: Ratings | None) -> Ratings:
         """All that is known of these users, on the items that the model knows."""
         parts = [
             history.ratings(users)
@@ -120,10 +122,12 @@ class ListMaker:
         if not parts:
             none = np.zeros(0, np.int32)
             return Ratings(none, none, rating=np.zeros(0), users=users, items=self.scorer.items)
-        whole, *later = (under(part, users, self.scorer.items) for part in parts)
+        known, *later = (recoded(part, users, self.scorer.items) for part in parts)
+        if known.timestamp is not None and (known.timestamp == NO_TIME).all():
+            known = replace(known, timestamp=None)
         for part in later:
-            whole, _ = add_rows(whole, part, self.now, add_weights=whole.clicks)
-        return self._described(whole)
+            known, _ = add_rows(known, part, self.now, add_weights=known.clicks)
+        return self._with_attributes(known)
 
-    def _described(self, ratings: Ratings) -> Ratings:
+    def _with_attributes(self, ratings: Ratings) -> Ratings:
         return replace(ratings, user_attributes=self.scorer.user_attributes)

@@ -35,13 +35,15 @@ def own_ratings(
     clicks: bool,
     model_scale: tuple[float, float],
     time_format: TimeFormat = ANY_TIMES,
-    now: int | None = None,
+    now: int = 0,
+    required: bool = True,
     **keys: Any,
 ) -> Ratings:
     """From {id or title: rating}, a list of items, a frame or a file, under the model's item codes.
 
     `keys` are `ReadKeys`. What is left out is warned of. Rows without a rating go into `unrated`.
-    Where only some rows have a time, the others are from `now`.
+    Where only some of a user's rows have a time, the others are from `now`. If `required`, rows
+    without a user column must hold something to use.
     """
     reading = ReadKeys(**keys)
     rows = _read(_as_source(given, clicks), clicks, time_format, reading)
@@ -52,7 +54,7 @@ def own_ratings(
     missed = "; ".join(finder.why_not(rows["name"][n], rows["year"][n]) for n in unmatched[:_NAMED])
     if len(unmatched) > _NAMED:
         missed += f"; and {len(unmatched) - _NAMED:,} more"
-    if not (is_rated & (item >= 0)).any():
+    if required and (rows["user"] == NEWCOMER).all() and not (is_rated & (item >= 0)).any():
         raise RatinglabError(f"no rating matches an item of the model: {missed or 'none is given'}")
     if missed:
         warn(f"left out, matching no single item: {missed}")
@@ -61,12 +63,19 @@ def own_ratings(
     columns: dict[str, Any] = {"user": user, "item": item, "rating": rating}
     times = rows["timestamp"]
     if (times != NO_TIME).any():
-        columns["timestamp"] = np.where(times == NO_TIME, now or times.max(), times)
+        timed = np.bincount(user, times != NO_TIME) > 0
+        columns["timestamp"] = np.where((times == NO_TIME) & timed[user], now, times)
     columns = {role: column[is_rated & (item >= 0)] for role, column in columns.items()}
     merge_repeats(columns, clicks)
     tables: dict[str, Any] = {"users": users, "items": finder.items}
     unrated = Ratings(user, item, rating=rating, **tables).take(~is_rated & (item >= 0))
     return Ratings(**columns, **tables, clicks=clicks, unrated=unrated if len(unrated) else None)
+
+
+def rescaled(rating: Array, stated: tuple[float, float], scale: tuple[float, float]) -> Array:
+    """Ratings on the `stated` scale, mapped onto a model's."""
+    low, high = stated
+    return (scale[0] + (rating - low) / (high - low) * (scale[1] - scale[0])).astype(np.float32)
 
 
 def _as_source(given: Any, clicks: bool) -> Any:
@@ -182,7 +191,7 @@ def _on_model_scale(rows: dict[str, Array], keys: ReadKeys, scale: tuple[float, 
         if (outside := (rating < low) | (rating > high)).any():
             warn(f"left out {outside.sum():,} ratings outside scale={keys.scale}")
             rating[outside] = np.nan
-        return scale[0] + (rating - low) / (high - low) * (scale[1] - scale[0])
+        return rescaled(rating, keys.bounds, scale)
     slack = _SLACK * (high - low)
     if (outside := (rating < low - slack) | (rating > high + slack)).any():
         row = outside.argmax()

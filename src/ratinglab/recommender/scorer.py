@@ -9,7 +9,7 @@ from ratinglab.data.attributes import Attributes
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Pairs, Ratings
-from ratinglab.data.recoding import under
+from ratinglab.data.recoding import recoded
 from ratinglab.data.stored import stored
 from ratinglab.errors import RatinglabError
 from ratinglab.scoring.base import Predictor
@@ -78,7 +78,7 @@ class Scorer:
         if not len(unknown):
             return self
         new = source.of(items.take(unknown), loosely=loosely)
-        described = (new.genres != "") | (new.year > 0) | _described(new.attributes)
+        described = (new.genres != "") | (new.year > 0) | _has_a_value(new.attributes)
         new = new.of(new.ids.take(np.flatnonzero(described)))
         predictor = self.predictor.with_items(new) if len(new.ids) else None
         if predictor is None:
@@ -91,7 +91,7 @@ class Scorer:
             return self
         unknown = np.flatnonzero(self.users.find(users, loosely=loosely) < 0)
         new = self.user_attributes.of(users.take(unknown), loosely=loosely)
-        new = new.of(new.ids.take(np.flatnonzero(_described(new))))
+        new = new.of(new.ids.take(np.flatnonzero(_has_a_value(new))))
         predictor = self.predictor.with_users(new) if len(new.ids) else None
         if predictor is None:
             return self
@@ -99,7 +99,7 @@ class Scorer:
 
     def fold_in(self, ratings: Ratings) -> "Scorer":
         """A scorer for the users of `ratings`, and for nobody else, without retraining."""
-        predictor = self.predictor.fold_in(under(ratings, ratings.users, self.items))
+        predictor = self.predictor.fold_in(recoded(ratings, ratings.users, self.items))
         if predictor is None:
             return replace(self, users=ratings.users.take(np.zeros(0, int)))
         return replace(self, predictor=predictor, users=ratings.users)
@@ -125,7 +125,7 @@ class Scorer:
         return columns
 
 
-def _described(attributes: Attributes | None) -> Array:
+def _has_a_value(attributes: Attributes | None) -> Array:
     """Whether each row has a known value."""
     columns = attributes.columns.values() if attributes else ()
     known = [values != "" if values.dtype == object else ~np.isnan(values) for values in columns]

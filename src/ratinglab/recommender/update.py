@@ -1,13 +1,17 @@
 """Adding new rows to a fitted model without a retrain."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ratinglab.data.ratings import Ratings, concatenate
-from ratinglab.data.recoding import under
-from ratinglab.recommender.history import History, add_rows, latest_time
+from ratinglab.data.recoding import also_in, recoded
+from ratinglab.io.collect import merge_repeats
+from ratinglab.recommender.history import History, add_rows, latest_time, same_pair
 from ratinglab.recommender.scorer import Scorer
+
+_WHOLE_DATA = 0.9  # of the known pairs: an export may have lost a few users since the fit
 
 
 def update(
@@ -27,13 +31,13 @@ def update(
         items = items.extended(added[0].items)
         held_out = None if theirs.all() else History.of(held.take(~theirs).compact())
     ratings, n_old = replace(old, users=users, items=items), len(old)
-    # Data that holds every known pair is the whole data again, and its clicks are totals.
-    whole = len(data) >= len(old) and trained.holds(data).sum() == len(old)
-    more_clicks = old.clicks and not whole
+    # Data with nearly every known pair is the whole data again, and its clicks are totals.
+    more_clicks = old.clicks and also_in(old, data).mean() < _WHOLE_DATA
     for rows in added:
-        ratings, replaced = add_rows(
-            ratings, under(rows, users, items), now, add_weights=more_clicks
-        )
+        rows = recoded(rows, users, items)
+        if rows.clicks:
+            rows = _merge_clicks(_later_than(rows, ratings) if more_clicks else rows)
+        ratings, replaced = add_rows(ratings, rows, now, add_weights=more_clicks)
         n_old -= int(np.count_nonzero(replaced < n_old))
     catalogue, attributes = scorer.catalogue, scorer.user_attributes
     if data.catalogue is not None:
@@ -52,3 +56,19 @@ def with_unrated(known: History | None, new: Ratings | None) -> History | None:
     if new is None:
         return known
     return History.of(new if known is None else concatenate([known.ratings(), new]))
+
+
+def _later_than(clicks: Ratings, known: Ratings) -> Ratings:
+    """The clicks that came after their pair's last known one. The others have been counted."""
+    if clicks.timestamp is None or known.timestamp is None:
+        return clicks
+    row = same_pair(known, clicks)
+    return clicks.take((row < 0) | (clicks.timestamp > known.timestamp[row]))
+
+
+def _merge_clicks(clicks: Ratings) -> Ratings:
+    columns: dict[str, Any] = {"user": clicks.user, "item": clicks.item, "rating": clicks.rating}
+    if clicks.timestamp is not None:
+        columns["timestamp"] = clicks.timestamp
+    merge_repeats(columns, clicks=True)
+    return replace(clicks, **columns)

@@ -1,7 +1,6 @@
 """The interface of everything that scores pairs."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,9 +8,11 @@ import numpy as np
 from ratinglab.arrays import Array
 from ratinglab.data.attributes import Attributes
 from ratinglab.data.catalogue import Catalogue
-from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.errors import RatinglabError
+from ratinglab.scoring.leave_out import falls_without
+
+_PAIR_COST = 100  # nanoseconds for one pair, where nothing better is known
 
 
 class Predictor(ABC):
@@ -43,7 +44,12 @@ class Predictor(ABC):
 
     def list_cost(self, n_items: int) -> float:
         """The work of one user's list, in cells of a matrix product: about a nanosecond each."""
-        return n_items
+        return n_items if self.has_grid else _PAIR_COST * n_items
+
+    @property
+    def has_grid(self) -> bool:
+        """Whether this form has a `predict_grid` of its own."""
+        return type(self).predict_grid is not Predictor.predict_grid
 
     def similarity(self, item: int) -> Array | None:
         """How alike each item is to this one, if this form has a notion of that."""
@@ -70,21 +76,7 @@ class Predictor(ABC):
 
         The matrix is items x rows. None means that no score depends on the user.
         """
-        count = len(history)
-        # Copy n of the user lacks row n, and the last copy lacks nothing.
-        copy, row = np.nonzero(~np.eye(count + 1, count, dtype=bool))
-        copies, codes = Ids.encode(np.arange(count + 1))
-        rows = replace(history.take(row), user=codes[copy], users=copies)
-        if history.user_attributes is not None:
-            own = history.user_attributes.of(history.users).columns
-            columns = {name: values.repeat(count + 1) for name, values in own.items()}
-            rows = replace(rows, user_attributes=Attributes(copies, columns))
-        folded = self.fold_in(rows)
-        if folded is None:
-            return None
-        scores = folded.predict_grid(codes, items)
-        falls: Array = (scores[-1] - scores[:-1]).T
-        return falls
+        return falls_without(self.fold_in, history, np.arange(len(history)), items)
 
     def with_items(self, new: Catalogue) -> "Predictor | None":
         """This predictor with unrated items appended, scored from their facts; None if it can't."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.recoding import also_in, spelt_like
 from ratinglab.data.splits import Split, SplitKind, Splitter, fold, split
 from ratinglab.progress import say, timed
 from ratinglab.settings.options import DataKeys
@@ -81,6 +82,7 @@ def prepare(
     """Load the ratings and split them; without `hold_out`, all of them are `train`."""
     metrics: dict[str, float] = {}
     ratings = load(keys, given, metrics)
+    ratings = _trim_unrated(ratings, ratings)
     metrics["data_rows"] = len(ratings)
     splitter = Splitter(_split_kind(keys, ratings), seed, keys.given)
     if not hold_out:
@@ -89,6 +91,8 @@ def prepare(
         return PreparedData(ratings, keys.folds, seed, ratings.digest, metrics)
     with timed(metrics, "split"):
         own = load_holdout(keys, ratings)
+        if own is not None:
+            ratings = _trim_unrated(ratings, spelt_like(own, ratings.users, ratings.items))
         parts = split(ratings, splitter, own)
     count_dropped(parts.train, metrics)
     if own is not None:
@@ -106,3 +110,11 @@ def _split_kind(keys: DataKeys, ratings: Ratings) -> SplitKind:
     if keys.split != "auto":
         return keys.split
     return "random" if ratings.timestamp is None else "latest"
+
+
+def _trim_unrated(ratings: Ratings, rated: Ratings) -> Ratings:
+    """A pair that has an empty row and a rated one is rated, or a list could never find it."""
+    if ratings.unrated is None:
+        return ratings
+    unrated = ratings.unrated.take(~also_in(ratings.unrated, rated)).compact()
+    return replace(ratings, unrated=unrated if len(unrated) else None)

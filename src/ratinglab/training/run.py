@@ -114,32 +114,32 @@ def _fit_and_score(prepared: PreparedData, model: Model, keys: RunKeys, fold: in
         result.predictions |= {f"refit_{name}": rows for name, rows in again.predictions.items()}
         result.lists |= {f"refit_{name}": rows for name, rows in again.lists.items()}
     if not prepared.folds:
-        result.model = _with_held_out(fitted, split)
+        result.model = _with_held_out(fitted, split, prepared.split(fold))
     return result
 
 
-def _with_held_out(fitted: Fitted, split: Split) -> Fitted:
+def _with_held_out(fitted: Fitted, final: Split, first: Split) -> Fitted:
     """Only with all scores taken may the model learn what else its users have had."""
-    rest = [rows for held in split.holdouts.values() for rows in held.rows()]
-    if not rest:
-        return fitted
     unrated = fitted.unrated
-    for rows in rest:
-        if rows.unrated is not split.train.unrated:  # those of the user's own hold-out file
-            unrated = with_unrated(unrated, rows.unrated)
-    return replace(fitted, held_out=History.of(concatenate(rest)), unrated=unrated)
+    for held in first.holdouts.values():
+        if held.ratings.unrated is not first.train.unrated:  # of the user's own hold-out file
+            unrated = with_unrated(unrated, held.ratings.unrated)
+    rest = [rows for held in final.holdouts.values() for rows in held.rows()]
+    held_out = History.of(concatenate(rest)) if rest else None
+    return replace(fitted, held_out=held_out, unrated=unrated)
 
 
 def _score_one_fit(model: Model, keys: RunKeys, split: Split) -> tuple[Result, Fitted]:
     result = Result()
     fitted = _fit(model, split, result)
+    with_lists = keys.ranking == "true" or (keys.ranking == "auto" and _can_list(fitted))
     for part, held in split.holdouts.items():
         scores: dict[str, float] = {"rows": len(held.ratings)}
         if not model.ranks:
             with timed(result.metrics, "predict"):
                 result.predictions[part] = prediction_table(fitted.scorer, held, split.train)
             scores |= measure_predictions(result.predictions[part])
-        if keys.ranking != "false":
+        if with_lists:
             with timed(result.metrics, "lists"):
                 task = _list_task(fitted, keys, split, part)
                 if len(task.relevant):
@@ -167,6 +167,17 @@ def _fit(model: Model, split: Split, result: Result) -> Fitted:
     result.metrics |= {"train_rows": len(train), **log.metrics}
     settings = {name: format_value(value) for name, value in model if name != "threads"}
     return Fitted.of(model.name, settings, scorer, train)
+
+
+def _can_list(fitted: Fitted) -> bool:
+    """A user's own predictor may need what only held-out pairs have, such as a timestamp."""
+    if not fitted.scorer.predictor.has_grid:
+        try:
+            fitted.scorer.predictor.predict_grid(*np.zeros((2, 1), np.int32))
+        except Exception as error:
+            say("%s: no lists are scored, as it fails on a bare pair: %r", fitted.name, error)
+            return False
+    return True
 
 
 def _list_task(fitted: Fitted, keys: RunKeys, split: Split, part: str) -> ListTask:
