@@ -6,6 +6,7 @@ import pytest
 
 from ratinglab import RatinglabError
 from ratinglab.data.ids import Ids
+from ratinglab.data.ratings import NO_TIME
 from ratinglab.errors import RatinglabWarning
 from ratinglab.recommender.newcomer import own_ratings
 from ratinglab.recommender.titles import Finder
@@ -94,7 +95,7 @@ def test_several_users_with_times():
     rows = {"user": [7, "b", 7], "item": [3, 3, "Heat"], "rating": [1, 2, 3], "date": [9, None, 5]}
     for given in (rows, pd.DataFrame(rows), pd.DataFrame(rows).to_dict("records")):
         found = read(given, now=99).to_frame().to_numpy().tolist()
-        assert found == [["7", "3", 1, 9], ["b", "3", 2, 99]]
+        assert found == [["7", "3", 1, 9], ["b", "3", 2, NO_TIME]]  # b has no time at all
 
 
 @pytest.mark.parametrize(
