@@ -69,13 +69,16 @@ def keep_largest(total: Array, touched: Array, scale: Array, columns: Array, val
 
 @kernel
 def largest_products(
-    left: Csr, rows: Array, right: Csr, scale: Array, columns: Array, values: Array
+    left: Csr, rows: Array, skipped: Array, right: Csr, scale: Array, columns: Array, values: Array
 ) -> None:
-    """The largest entries of `(left[rows] @ right) * scale` off the diagonal. All data is > 0."""
-    total, touched = np.zeros(len(scale), np.float32), np.empty(len(scale) + 1, np.int32)
+    """The largest entries of `(left[rows] @ right) * scale`, where all data is above 0.
+
+    Each row has one `skipped` column, or -1.
+    """
+    total, touched = np.zeros(len(scale) + 1, np.float32), np.empty(len(scale) + 1, np.int32)
     for n, row in enumerate(rows):
         count = 0
-        total[row] = 1  # so that it never counts as touched
+        total[skipped[n]] = 1  # so that it never counts as touched
         for entry in range(left[0][row], left[0][row + 1]):
             middle, weight = left[1][entry], left[2][entry]
             for other in range(right[0][middle], right[0][middle + 1]):
@@ -83,7 +86,7 @@ def largest_products(
                 touched[count] = column
                 count += total[column] == 0
                 total[column] += weight * right[2][other]
-        total[row] = 0
+        total[skipped[n]] = 0
         keep_largest(total, touched[:count], scale, columns[n], values[n])
 
 

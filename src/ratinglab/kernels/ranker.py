@@ -4,6 +4,7 @@ import numpy as np
 
 from ratinglab.arrays import Array
 from ratinglab.kernels import fast_kernel, kernel
+from ratinglab.kernels.item_weights import Csr
 
 _ROWS = 64  # walk a tree together, so that the processor overlaps their steps
 
@@ -48,3 +49,21 @@ def sum_trees(rows: Array, feature: Array, threshold: Array, leaf: Array) -> Arr
             for row in range(len(part)):
                 sums[row] += leaf[tree, nodes[row] - splits]
     return total
+
+
+@fast_kernel
+def cosines_to_history(history: Csr, candidates: Array, unit_vectors: Array, out: Array) -> None:
+    """Fill `out[:, user, candidate]` with three summaries of its cosines with the user's items.
+
+    They are the largest, the sum of the fourth powers of those above 0, and the plain sum.
+    """
+    for user in range(len(candidates)):
+        for entry in range(history[0][user], history[0][user + 1]):
+            own = unit_vectors[history[1][entry]]
+            for place in range(candidates.shape[1]):
+                other, cosine = unit_vectors[candidates[user, place]], np.float32(0)
+                for k in range(len(own)):
+                    cosine += own[k] * other[k]
+                out[0, user, place] = max(out[0, user, place], cosine)
+                out[1, user, place] += max(cosine, np.float32(0)) ** 4
+                out[2, user, place] += cosine

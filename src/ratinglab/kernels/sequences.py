@@ -6,7 +6,7 @@ from ratinglab.arrays import Array
 from ratinglab.kernels import kernel
 from ratinglab.kernels.item_weights import Csr, keep_largest
 
-_FLOOR = np.float32(1e-8)  # keeps a decayed match, and its fourth power, from turning subnormal
+_FLOOR = np.float32(1e-8)  # keeps a decayed match, and a vote, from turning subnormal
 
 
 @kernel
@@ -37,19 +37,24 @@ def count_followers(
 
 
 @kernel
-def match_contexts(indptr: Array, items: Array, queries: Array, decay: float, out: Array) -> None:
-    """Add to `out[item, query]`, for each entry, the fourth power of its context's match.
+def match_contexts(indptr: Array, items: Array, queries: Array, decays: Array, out: Array) -> None:
+    """Add each entry's two votes to `out[item, vote, query]`.
 
-    The match is the sum of `queries[earlier item, query]` over the earlier entries of the history,
-    times `decay` for each step back. Queries lie side by side, so that they share vector
-    instructions and yet never mix.
+    An entry has a short, a middle and a long match with a query: the sum of
+    `queries[earlier item, span, query]` over the earlier entries of its history, times the span's
+    decay for each step back. The votes are (short x long)^2 and (middle x long)^2. Queries lie side
+    by side, so that they share vector instructions and yet never mix.
     """
-    match, factor = np.zeros(queries.shape[1], np.float32), np.float32(decay)
+    matches = np.zeros((3, queries.shape[2]), np.float32)
+    short_decay, middle_decay, long_decay = decays
     for user in range(len(indptr) - 1):
-        match[:] = 0
+        matches[:] = 0
         for entry in range(indptr[user], indptr[user + 1]):
             item = np.uint32(items[entry])
-            for query in range(len(match)):
-                square = match[query] * match[query]
-                out[item, query] += square * square
-                match[query] = match[query] * factor + (queries[item, query] + _FLOOR)
+            for query in range(queries.shape[2]):
+                short, middle, long = matches[0, query], matches[1, query], matches[2, query]
+                out[item, 0, query] += (short * long) * (short * long)
+                out[item, 1, query] += (middle * long) * (middle * long)
+                matches[0, query] = short * short_decay + (queries[item, 0, query] + _FLOOR)
+                matches[1, query] = middle * middle_decay + (queries[item, 1, query] + _FLOOR)
+                matches[2, query] = long * long_decay + (queries[item, 2, query] + _FLOOR)

@@ -47,7 +47,8 @@ class Interactions:
         left, right, scale = self.by_item.arrays, self.by_user.arrays, scale.astype(np.float32)
 
         def work(part: slice) -> None:
-            largest_products(left, items[part], right, scale, columns[part], values[part])
+            rows = items[part].astype(np.int32)
+            largest_products(left, rows, rows, right, scale, columns[part], values[part])
 
         in_threads(work, chunks(len(items), _ROWS), threads)
         return columns, values

@@ -24,8 +24,10 @@ SIMPLE_SUM = {
     "graph_rare": 0.3,
     "similar_users": 0.3,
     "sessions": 0.3,
-    "sessions_recent": 0.7,
-    "after_some": 1.0,
+    "sessions_recent": 0.5,
+    "context": 0.5,
+    "context_short": 0.5,
+    "after_some": 0.5,
     "next_to_few": 0.4,
     "popular_then": 0.3,
 }
@@ -86,6 +88,8 @@ class Retrieval:
         smooth = {"simple_sum": np.arcsinh(total.take(cells))} | {
             name: np.arcsinh(raw[f"{name}_raw"] / spreads[name][:, None]) for name in scores
         }
+        for signal in self.signals:
+            smooth |= signal.candidate_features(histories, candidates)
         described = self.statistics.features(histories, candidates)
         features = Features(smooth | described.smooth, raw | described.other)
         unseen = np.arange(candidates.shape[1]) < (histories.n_items - rows.counts)[:, None]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 SIMPLE_SUM = Reranker(np.array([2.0], np.float32))  # the first feature, at its usual weight
 
-_PRIOR = 10.0  # the pull of each standardised weight towards the simple sum, in queries
+_PRIOR = 50.0  # the pull of each standardised weight towards the simple sum, in queries
 _STEPS = 60
 _CHECKED_USERS = 6  # one user in this many only tells when to stop adding trees
 _FEWEST_QUERIES = 100  # to check on; with fewer, chance would decide

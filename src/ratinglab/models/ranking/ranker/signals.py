@@ -5,6 +5,7 @@ from ratinglab.scoring.ranking.retrieval import Retrieval
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal
 from ratinglab.scoring.ranking.signals.content import Content
 from ratinglab.scoring.ranking.signals.contexts import Contexts
+from ratinglab.scoring.ranking.signals.cooccurrence import Cooccurrence
 from ratinglab.scoring.ranking.signals.demographics import Demographics
 from ratinglab.scoring.ranking.signals.factors import Factors
 from ratinglab.scoring.ranking.signals.graph import Graph
@@ -18,7 +19,7 @@ from ratinglab.scoring.ranking.signals.transitions import Transitions
 
 def fit_retrieval(corpus: Corpus, n_candidates: int) -> Retrieval:
     """Fit every signal that this corpus allows."""
-    kinds: list[type[Signal]] = [Regression, Graph, Factors, SimilarUsers]
+    kinds: list[type[Signal]] = [Regression, Graph, Cooccurrence, Factors, SimilarUsers]
     if not corpus.histories.scale.clicks:
         kinds.append(Opinions)
     if corpus.histories.timestamp is not None:

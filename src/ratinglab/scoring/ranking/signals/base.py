@@ -35,6 +35,10 @@ class Signal(ABC):
     def scores(self, histories: Histories) -> dict[str, Array]:
         """New float32 users x items matrices. A row never depends on the other histories."""
 
+    def candidate_features(self, histories: Histories, candidates: Array) -> dict[str, Array]:
+        """Further users x candidates matrices, which would cost too much for all items."""
+        return {}
+
     def update(self, corpus: Corpus) -> Self:
         """This signal for a corpus that has grown. Most are quick enough to fit again."""
         return self.fit(corpus)

@@ -8,18 +8,20 @@ import numpy as np
 from ratinglab.arrays import Array
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped, sample_of
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal, sample_of
 
 _ENTRIES = 1_000_000  # read for each list; it bounds a list's time
-_POPULARITY_DISCOUNT = 0.25
+# Of the short, the middle and the long match; chosen on the next item and on the next tenth.
+_QUERY_DECAYS = 0.55, 0.88, 0.97
+_CONTEXT_DECAYS = np.array([0.75, 0.87, 0.97], np.float32)
 
 
 @stored("context_signal")
 @dataclass(frozen=True, eq=False)
 class Contexts(Signal):
-    """Every entry of the training histories votes for its item, by how well what came just before
-    it matches the user's items. Votes are fourth powers, so several shared items in a row count
-    for far more than the same items apart, which is all that a table of pairs can see.
+    """Every entry of the training histories votes for its item, by how well what came before it
+    matches the user's items. A vote multiplies a near and a far match, so several shared items in a
+    row count for far more than the same items apart, which is all that a table of pairs can see.
     """
 
     others: Histories
@@ -30,20 +32,13 @@ class Contexts(Signal):
         return cls(sample_of(corpus.histories, _ENTRIES), corpus.sequential)
 
     def scores(self, histories: Histories) -> dict[str, Array]:
-        if not self.sequential:
-            return {"context": self._votes(histories, histories.chosen, 0.85)}
-        return {
-            "context": self._votes(histories, histories.recent(0.9), 0.85),
-            "context_short": self._votes(histories, histories.recent(0.65), 0.6),
-        }
-
-    def _votes(self, histories: Histories, weights: Array, decay: float) -> Array:
         from ratinglab.kernels.sequences import match_contexts
 
-        queries = np.zeros((histories.n_items, len(histories)), np.float32)
-        queries[histories.rows.indices, histories.user] = weights
-        votes, rows = np.zeros_like(queries), self.others.rows
-        match_contexts(rows.indptr, rows.indices, queries, decay, votes)
-        votes *= damped(self.others.item_counts, _POPULARITY_DISCOUNT)[:, None]
-        roots: Array = np.sqrt(np.sqrt(votes.T, order="C"))
-        return roots
+        queries = np.zeros((histories.n_items, len(_QUERY_DECAYS), len(histories)), np.float32)
+        for span, decay in enumerate(_QUERY_DECAYS):
+            weights = histories.recent(decay) if self.sequential else histories.chosen
+            queries[histories.rows.indices, span, histories.user] = weights
+        votes, rows = np.zeros((histories.n_items, 2, len(histories)), np.float32), self.others.rows
+        match_contexts(rows.indptr, rows.indices, queries, _CONTEXT_DECAYS, votes)
+        short, middle = np.sqrt(votes.transpose(1, 2, 0), order="C")
+        return {"context_short": short, "context": middle}

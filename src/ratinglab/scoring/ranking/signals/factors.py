@@ -1,6 +1,7 @@
 """The leading singular directions: broad tastes, which reach items that share no user."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped
 
 _RANK_PER_ROOT_ITEM, _MAX_RANK = 1.5, 256  # about 90 for MovieLens 1M
 _DECAY = 0.8
+_COMPARED = 64  # of a history's items, at most, with each candidate
 
 
 @stored("factor_signal")
@@ -48,3 +50,32 @@ class Factors(Signal):
         if self.sequential:
             scores["factors_recent"] = self.fine.scores(histories, histories.recent(_DECAY))
         return scores
+
+    def candidate_features(self, histories: Histories, candidates: Array) -> dict[str, Array]:
+        from ratinglab.kernels.ranker import cosines_to_history
+
+        if self.sequential:
+            compared = histories.age < _COMPARED
+        else:
+            compared = histories.age % (histories.rows.counts // _COMPARED + 1)[histories.user] == 0
+        own = histories.positive(histories.chosen * compared)
+        largest, powers, total = out = np.zeros((3, *candidates.shape), np.float32)
+        cosines_to_history(own.arrays, candidates, self._unit_vectors, out)
+        return {
+            "cosine_largest": largest,
+            "cosine_strong": np.log(np.sqrt(powers) + 0.1),
+            "cosine_mean": total / own.counts.clip(1)[:, None],
+            "factor_length": np.log(self._lengths[candidates]),
+        }
+
+    @cached_property
+    def _lengths(self) -> Array:
+        assert self.fine.low_rank is not None
+        lengths: Array = np.linalg.norm(self.fine.low_rank.factors, axis=1).clip(1e-3)
+        return lengths
+
+    @cached_property
+    def _unit_vectors(self) -> Array:
+        assert self.fine.low_rank is not None
+        vectors: Array = self.fine.low_rank.factors / self._lengths[:, None]
+        return vectors

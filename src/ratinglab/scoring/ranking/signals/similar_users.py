@@ -30,25 +30,34 @@ class SimilarUsers(Signal):
         return cls(sample_of(corpus.histories, _ENTRIES))
 
     def scores(self, histories: Histories) -> dict[str, Array]:
-        query = histories.weighted(histories.chosen)
-        similarity = sparse_product(query, self._users_by_item, len(self.others))
-        size = min(_NEIGHBOURS, len(self.others))
-        nearest = np.sort(np.argpartition(similarity, -size, axis=1)[:, -size:], axis=1)
-        votes = np.take_along_axis(similarity, nearest, axis=1)
-        votes /= np.sqrt(histories.rows.counts.clip(1), dtype=np.float32)[:, None]
-        voters = SparseRows(
-            np.arange(len(votes) + 1) * size,
-            nearest.astype(np.int32).ravel(),
-            votes.ravel() ** _POWER,
+        from ratinglab.kernels.item_weights import largest_products
+
+        count, others = len(histories), self.others
+        nearest = np.zeros((count, _NEIGHBOURS), np.int32)
+        similarity = np.zeros((count, _NEIGHBOURS), np.float32)
+        largest_products(
+            histories.positive(histories.chosen).arrays,
+            np.arange(count, dtype=np.int32),
+            np.full(count, -1, np.int32),
+            self._users_by_item.arrays,
+            self._user_scale,
+            nearest,
+            similarity,
         )
-        return {"similar_users": sparse_product(voters, self._items_by_user, histories.n_items)}
+        similarity /= np.sqrt(histories.rows.counts.clip(1), dtype=np.float32)[:, None]
+        votes = (similarity**_POWER).ravel()
+        voters = SparseRows(np.arange(count + 1) * _NEIGHBOURS, nearest.ravel(), votes)
+        return {"similar_users": sparse_product(voters, self._items_by_user, others.n_items)}
+
+    @cached_property
+    def _user_scale(self) -> Array:
+        return (self.others.rows.counts.clip(1) ** -0.5).astype(np.float32)
 
     @cached_property
     def _users_by_item(self) -> SparseRows:
         others = self.others
         rarity = damped(others.item_counts, 0.5)[others.rows.indices]
-        weights = others.chosen * rarity * others.rows.counts[others.user] ** -0.5
-        return others.positive(weights).transposed(others.n_items)
+        return others.positive(others.chosen * rarity).transposed(others.n_items)
 
     @cached_property
     def _items_by_user(self) -> SparseRows:
