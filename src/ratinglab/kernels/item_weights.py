@@ -29,10 +29,27 @@ def _add_row(left: Csr, row: int, right: Csr, total: Array) -> None:
 
 
 @kernel
-def add_sparse_product(left: Csr, first: int, right: Csr, out: Array) -> None:
-    """`out += left[first : first + len(out)] @ right`"""
+def add_sparse_product(left: Csr, right: Csr, out: Array) -> None:
+    """`out += left @ right`"""
     for row in range(len(out)):
-        _add_row(left, first + row, right, out[row])
+        _add_row(left, row, right, out[row])
+
+
+@kernel
+def lower_gram(left: Csr, right: Csr, first: int, out: Array) -> None:
+    """Add rows of `left @ right` from `first` on, up to the diagonal.
+
+    `right` is `left` transposed, with each row's columns rising.
+    """
+    indptr, indices, data = right
+    for row in range(first, first + len(out)):
+        total = out[row - first]
+        for entry in range(left[0][row], left[0][row + 1]):
+            other, weight = np.uint64(indptr[left[1][entry]]), left[2][entry]
+            while indices[other] != row:
+                total[np.uint32(indices[other])] += weight * data[other]
+                other += np.uint64(1)
+            total[row] += weight * data[other]
 
 
 @kernel

@@ -11,9 +11,9 @@ _BLOCK = 256  # wide enough for matrix products at full speed; the pivots' own i
 
 
 def invert_in_place(matrix: Array, threads: int) -> None:
-    """Replace a symmetric positive definite matrix by its inverse.
+    """Replace the lower triangle of a symmetric positive definite matrix by its whole inverse.
 
-    This is the sweep operator, by blocks, on the lower triangle. It costs what a Cholesky inverse
+    This is the sweep operator, by blocks. It costs what a Cholesky inverse
     does, but LAPACK's result changes with its number of threads.
     """
     from scipy.linalg import inv
@@ -24,8 +24,7 @@ def invert_in_place(matrix: Array, threads: int) -> None:
     with threadpool_limits(1, "blas"):
         for pivot in reversed(blocks):
             column = np.vstack([matrix[pivot, : pivot.start].T, matrix[pivot.start :, pivot]])
-            inverse = inv(column[pivot].astype(np.float64), check_finite=False)
-            inverse = inverse.astype(matrix.dtype)
+            inverse = inv(np.tril(column[pivot]) + np.tril(column[pivot], -1).T, check_finite=False)
             in_threads(partial(_sweep, matrix, pivot, column, inverse), blocks, threads)
     in_threads(partial(_negate_and_mirror, matrix), blocks, threads)
 

@@ -56,7 +56,7 @@ class Interactions:
 
 def dense_weights(x: Interactions, ridge: Array, threads: int) -> Array:
     """B itself, from the inverse P of X'X + ridge: B = I - P / diag(P)."""
-    matrix = _gram(x.by_item, x.by_user, threads)
+    matrix = _lower_gram(x.by_item, len(x.by_user), threads)
     matrix[np.diag_indices_from(matrix)] += ridge
     invert_in_place(matrix, threads)
     matrix *= -1 / matrix.diagonal()
@@ -73,9 +73,10 @@ def factored_weights(x: Interactions, ridge: Array, threads: int) -> tuple[Array
 
     from ratinglab.kernels.item_weights import add_dense_product
 
-    by_item = x.by_item
-    scaled = replace(by_item, data=(by_item.values / ridge[by_item.rows]).astype(np.float32))
-    matrix = _gram(x.by_user, scaled, threads)
+    by_user, by_item = x.by_user, x.by_item
+    rooted = replace(by_user, data=(by_user.values * ridge[by_user.indices] ** -0.5).astype("f4"))
+    scaled = replace(by_item, data=(by_item.values / ridge[by_item.rows]).astype("f4"))
+    matrix = _lower_gram(rooted, x.n_items, threads)
     matrix[np.diag_indices_from(matrix)] += 1
     with threadpool_limits(1, "blas"):
         upper = cholesky(matrix.T, overwrite_a=True, check_finite=False)
@@ -133,14 +134,15 @@ def _regress(
     )
 
 
-def _gram(left: SparseRows, right: SparseRows, threads: int) -> Array:
+def _lower_gram(rows: SparseRows, n_columns: int, threads: int) -> Array:
+    """The lower triangle of `rows @ rows.T`."""
     from ratinglab.kernels import in_threads
-    from ratinglab.kernels.item_weights import add_sparse_product
+    from ratinglab.kernels.item_weights import lower_gram
 
-    gram = np.zeros((len(left), len(left)), np.float32)
+    gram, columns = np.zeros((len(rows), len(rows)), np.float32), rows.transposed(n_columns)
     in_threads(
-        lambda rows: add_sparse_product(left.arrays, rows.start, right.arrays, gram[rows]),
-        chunks(len(left), _ROWS),
+        lambda part: lower_gram(rows.arrays, columns.arrays, part.start, gram[part]),
+        chunks(len(rows), _ROWS),
         threads,
     )
     return gram

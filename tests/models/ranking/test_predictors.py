@@ -122,6 +122,18 @@ def test_sequels_are_similar(model, predictor, train):
         assert {*np.argsort(-similarity)[:3]} >= {*sequels}
 
 
+def test_a_contribution_is_the_fall_without_that_row(model, predictor, train):
+    if isinstance(model, Popular):
+        return
+    history = train.take(train.user == 7).compact()
+    history = replace(history, item=train.item[train.user == 7], items=train.items)
+    items = np.setdiff1d(np.argsort(-grid(predictor, train, [7])[0])[:40], history.item)[:3]
+    found = predictor.contributions(history, items)
+    exact = Predictor.contributions(predictor, history, items)
+    assert (found.max(axis=1) > 0.5 * exact.max(axis=1)).all()
+    np.testing.assert_allclose(found[found != 0], exact[found != 0], atol=1e-6)
+
+
 def test_every_table_has_a_plot(fitted):
     assert fitted[1].tables
     with styled():

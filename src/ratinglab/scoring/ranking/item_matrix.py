@@ -82,7 +82,7 @@ class ItemMatrix:
         if self.low_rank is not None:
             self.low_rank.add_product(left, out)
         if self.sparse is not None:
-            add_sparse_product(left.arrays, 0, self.sparse.arrays, out)
+            add_sparse_product(left.arrays, self.sparse.arrays, out)
         return out
 
     def scores(self, histories: Histories, weights: Array) -> Array:

@@ -28,10 +28,8 @@ class Cooccurrence(Signal):
     def fit(cls, corpus: Corpus) -> Self:
         histories = corpus.histories
         per_user, items = damped(histories.item_counts, 1), np.arange(histories.n_items)
-        chosen, scale = (
-            Interactions(histories.positive(histories.chosen), len(items)),
-            per_user**0.5,
-        )
+        chosen = Interactions(histories.positive(histories.chosen), len(items))
+        scale = np.sqrt(per_user)
         columns, values = chosen.nearest(items, _NEIGHBOURS, scale, corpus.threads)
         return cls(ItemMatrix.of_largest(columns, values / scale[columns]), per_user)
 
