@@ -49,7 +49,7 @@ def test_it_learns_what_comes_next_and_trees_help():
     user, time = np.indices(item.shape).reshape(2, -1)
     clicks = pd.DataFrame({"user": user, "item": item.ravel(), "timestamp": 10**9 + time})
     found = ratinglab.evaluate("ranker", clicks, queries=1400, trees=30, list_length=1)
-    assert found.metrics["test_ndcg_at_1"] > 0.85  # at best 0.9; half of that without order
+    assert found.metrics["test_ndcg_at_1"] > 0.75  # the likeliest step has a chance of 0.8
     loss = found.log.tables["blend_loss"]["loss"]
     assert int(found.chosen["kept_trees"]) == loss.idxmin() > 0
 

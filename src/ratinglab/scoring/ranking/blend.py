@@ -126,7 +126,7 @@ class Blend(CatalogueScorer):
 
     def _reranked(self, histories: Histories) -> Array:
         found = self.retrieval.shortlist(histories)
-        shares = self.reranker.shares(found.features.stacked(), found.unseen)
+        shares = self.reranker.shares(found.features.stacked(), found.unseen, histories.rows.counts)
         scores = found.simple_sum
         sums = np.take_along_axis(scores, found.candidates, axis=1)
         if self.unrated is not None:

@@ -7,13 +7,13 @@ from threadpoolctl import threadpool_limits
 
 from ratinglab.arrays import Array
 from ratinglab.models.ranking.ranker.examples import Examples
-from ratinglab.scoring.ranking.reranker import Reranker
+from ratinglab.scoring.ranking.reranker import SIMPLE_SUM_WEIGHT, Reranker
 from ratinglab.scoring.ranking.trees import Trees
 
 if TYPE_CHECKING:
     from lightgbm import Dataset
 
-SIMPLE_SUM = Reranker(np.array([2.0], np.float32))  # the first feature, at its usual weight
+SIMPLE_SUM = Reranker(np.array([SIMPLE_SUM_WEIGHT], np.float32))
 
 _PRIOR = 50.0  # the pull of each standardised weight towards the simple sum, in queries
 _STEPS = 60
@@ -26,6 +26,7 @@ _LIGHTGBM = {
     "min_data_in_leaf": 100,
     "lambda_l2": 20.0,
     "feature_fraction": 0.3,
+    "extra_trees": True,  # random thresholds: as accurate on the inner cuts, and quicker
     "max_bin": 63,
     "bin_construct_sample_cnt": 30_000,
     "use_missing": False,
@@ -44,7 +45,7 @@ def fit_weights(examples: Examples) -> Reranker:
     deviation = smooth.std(axis=0).clip(1e-3)
     smooth /= deviation
     start = np.zeros(examples.n_smooth)
-    start[0] = SIMPLE_SUM.weights[0] * deviation[0]
+    start[0] = SIMPLE_SUM_WEIGHT * deviation[0]
 
     def objective(weights: Array) -> tuple[float, Array]:
         loss, slope, _ = examples.loss(smooth @ weights.astype(np.float32))

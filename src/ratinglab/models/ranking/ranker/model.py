@@ -1,5 +1,6 @@
 """The settings of `ranker`, and the order of its fit."""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from ratinglab.scoring.ranking.popularity import DAY, Popularity
 from ratinglab.scoring.ranking.reranker import Reranker
 from ratinglab.settings.keys import Between, key
 
+_SHORT = 0.05  # the share of the users whose histories count as short
 _TREND = 0.1  # the share of the rows, the last in time, whose span is popularity's half-life
 
 
@@ -48,7 +50,7 @@ class Ranker(RankingModel):
     trees: int = key(250, "The most trees; fewer are kept if more do not help", ge=0, le=10_000)
     leaves: int = key(32, "Leaves per tree", search=Between(4, 64, log=True), ge=2, le=64)
     learning_rate: float = key(
-        0.1, "The size of each tree's step", search=Between(0.03, 0.3, log=True), gt=0, le=1
+        0.15, "The size of each tree's step", search=Between(0.03, 0.3, log=True), gt=0, le=1
     )
 
     def for_split(self, splitter: Splitter) -> Self:
@@ -72,6 +74,9 @@ class Ranker(RankingModel):
         if columns := encoding.users.columns + encoding.items.columns:
             log.chosen["attributes"] = ", ".join(columns)
         reranker = self._learn(self._examples(train, splitter, encoding), log)
+        if splitter.kind == "random":  # on a newcomer's few rows, such a blend loses to the sum
+            short = int(np.quantile(train.user_counts, _SHORT))
+            reranker = replace(reranker, short_history=short)
         corpus = encoding.corpus(train, self.threads)
         retrieval = fit_retrieval(corpus, self.candidates)
         half_life = _trend_days(train) if encoding.sequential else 0.0

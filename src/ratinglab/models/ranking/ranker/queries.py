@@ -12,7 +12,7 @@ from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.splits import Holdout, Splitter
 from ratinglab.errors import RatinglabError
 
-_MAX_CUTS = 4
+_MAX_CUTS = 3
 _ROWS_TO_CUT_AGAIN = 450_000  # each cut fits all signals again, so only small data gets several
 _STARTS = 3  # points in a user's latest rows from which to predict the rest
 _NEXT_GAIN = 2.0  # the very next item counts this much more than a later one

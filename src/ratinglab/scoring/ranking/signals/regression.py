@@ -6,13 +6,13 @@ from typing import Self
 from ratinglab.arrays import Array
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_regression import EaseWeights, Form, ItemRegression
+from ratinglab.scoring.ranking.item_regression import EaseWeights, ItemRegression, choose_form
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal
 
 # Dense data wants the first penalty and sparse data the second, so the blend gets both.
 _SMOOTH = ItemRegression(200.0, 1.0, 0.5, 100)
-_SHARP = ItemRegression(20.0, 0.2, 0.5, 100)
-_DENSE_ITEMS = 4000  # beyond this, exact weights gain too little for their time and size
+_SHARP = ItemRegression(20.0, 0.2, 0.5, 60)
+_MAX_WEIGHTS = 16_000_000  # beyond this, exact weights gain too little for their time and size
 _DECAY = 0.9
 
 
@@ -28,7 +28,7 @@ class Regression(Signal):
     @classmethod
     def fit(cls, corpus: Corpus) -> Self:
         histories = corpus.histories
-        form: Form = "dense" if histories.n_items <= _DENSE_ITEMS else "sparse"
+        form = choose_form(len(histories), histories.n_items, _MAX_WEIGHTS)
         return cls(
             _SMOOTH.fit(histories, histories.preference, form, corpus.threads),
             _SHARP.fit(histories, histories.chosen, "sparse", corpus.threads),

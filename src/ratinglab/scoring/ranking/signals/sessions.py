@@ -12,7 +12,7 @@ from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_regression import EaseWeights, ItemRegression
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal
 
-_REGRESSION = ItemRegression(100.0, 1.0, 0.0, 100)
+_REGRESSION = ItemRegression(100.0, 1.0, 0.0, 70)
 _LENGTH, _STRIDE = 16, 8  # of the windows, in entries
 _DECAY = 0.8
 
