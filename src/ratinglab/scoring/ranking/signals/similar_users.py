@@ -51,7 +51,8 @@ class SimilarUsers(Signal):
 
     @cached_property
     def _user_scale(self) -> Array:
-        return (self.others.rows.counts.clip(1) ** -0.5).astype(np.float32)
+        scale: Array = self.others.rows.counts.clip(1).astype(np.float32) ** -0.5
+        return scale
 
     @cached_property
     def _users_by_item(self) -> SparseRows:
