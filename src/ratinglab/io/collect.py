@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.catalogue import FACTS, varies
@@ -183,7 +185,7 @@ def _in_parallel(work: Callable[[Batch], Rows], batches: Iterable[Batch]) -> Ite
     with ThreadPoolExecutor(_THREADS) as pool:
         for batch in batches:
             under_way.append(pool.submit(work, batch))
-            if len(under_way) > _THREADS:
+            if len(under_way) >= _THREADS:
                 yield under_way.popleft().result()
         yield from (future.result() for future in under_way)
 
@@ -219,18 +221,25 @@ class _Coder:
         return ids, codes
 
     def _merge(self) -> None:
-        """Arrow adds the waiting ids to the known ones, whose codes stay."""
-        known = pa.DictionaryArray.from_arrays(pa.array([], pa.int32()), self._known)
-        parts = [known, *self._waiting]
-        if not all(ids.dictionary.type == pa.int64() for ids in parts):
-            parts = [_spelled(ids) for ids in parts]
-        merged = pa.chunked_array(parts).unify_dictionaries()
-        for ids in merged.chunks:
-            self._codes += ids.indices.to_numpy().data
-        self._known, self._waiting, self._waiting_size = merged.chunk(0).dictionary, [], 0
+        tables = [self._known, *(_exact(ids.dictionary) for ids in self._waiting)]
+        if not all(pa.types.is_integer(table.type) for table in tables):
+            tables = [table.cast(pa.large_string()) for table in tables]
+        merged = pc.dictionary_encode(pa.concat_arrays(tables), null_encoding="encode")
+        code_of, start = merged.indices.to_numpy(), len(self._known)
+        for ids in self._waiting:
+            self._codes += code_of[start:].take(ids.indices.to_numpy()).data
+            start += len(ids.dictionary)
+        self._known, self._waiting, self._waiting_size = merged.dictionary, [], 0
         pa.default_memory_pool().release_unused()
 
 
-def _spelled(ids: pa.DictionaryArray) -> pa.DictionaryArray:
-    text = id_text(ids.dictionary).cast(pa.large_string())
-    return pa.DictionaryArray.from_arrays(ids.indices, text, safe=False)
+def _exact(distinct: pa.Array) -> pa.Array:
+    """Ids as int64, which is quicker to hash, if that loses nothing such as a zero; else text."""
+    if pa.types.is_floating(distinct.type):
+        distinct = id_text(distinct)
+    with suppress(pa.ArrowException):
+        distinct[:10].cast(pa.int64())  # a cast that fails on every value is slow
+        numbers = distinct.cast(pa.int64())
+        if numbers.cast(distinct.type).equals(distinct):
+            return numbers
+    return distinct.cast(pa.large_string())

@@ -21,6 +21,7 @@ from ratinglab.io.tables import listed
 File = Path | zipfile.Path
 
 BLOCK = 1 << 22  # characters handled at once
+_PIECES = 64  # of a block: small ones are decoded within the processor's cache
 _HEAD_BYTES = 1 << 16  # at least, to see a file's format and dialect in
 LONGEST_LINE = 1 << 26
 
@@ -140,11 +141,11 @@ def _blocks(file: File, encoding: str) -> Iterator[tuple[int, bytes]]:
 
 def _whole_rows(text: IO[str]) -> bytes:
     """Up to a line end outside quotes. A quote that stays open for another block is a stray."""
-    start, end = text.read(BLOCK).encode(), text.readline(LONGEST_LINE).encode()
-    if len(end) >= LONGEST_LINE and not start.lstrip().startswith((b"[", b"{")):
+    pieces = [text.read(BLOCK // _PIECES).encode() for _ in range(_PIECES)]
+    pieces.append(text.readline(LONGEST_LINE).encode())
+    if len(pieces[-1]) >= LONGEST_LINE and not pieces[0].lstrip().startswith((b"[", b"{")):
         raise RuntimeError(f"a line is over {LONGEST_LINE >> 20} MB long")
-    pieces, more = [start, end], 0
-    quotes = sum(piece.count(b'"') for piece in pieces if b'"' in piece)
+    quotes, more = sum(piece.count(b'"') for piece in pieces if b'"' in piece), 0
     while quotes % 2 and more < BLOCK and (line := text.readline(LONGEST_LINE)):
         pieces.append(line.encode())
         quotes, more = quotes + line.count('"'), more + len(line)

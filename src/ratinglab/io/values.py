@@ -13,7 +13,7 @@ from ratinglab.data.catalogue import parse_tags, parse_year
 from ratinglab.data.ratings import NO_TIME
 from ratinglab.data.time_format import TimeFormat
 from ratinglab.io import times
-from ratinglab.io.tables import EMPTY, ID_ROLES, Batch, Table, as_text, id_text
+from ratinglab.io.tables import EMPTY, ID_ROLES, Batch, Table, as_text
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?"
 _NO_TIMES = "columns=timestamp=none leaves the times out"
@@ -34,10 +34,7 @@ def check(
 ) -> Rows:
     """Convert a batch. `marks` stand for no rating. If `timed`, each rating needs its time."""
     ids = {r: v.dictionary_encode() for r, v in batch.values.items() if r in ID_ROLES}
-    missing = {
-        role: _rows_of(column, pc.equal(id_text(column.dictionary), ""), null=True)
-        for role, column in ids.items()
-    }
+    missing = {role: _missing(column) for role, column in ids.items()}
     blank = np.logical_and.reduce(list(missing.values()))
     if "rating" in batch.values:
         rating = ratings(batch, marks)
@@ -120,6 +117,15 @@ def survey_times(table: Table, stated: TimeFormat, known: TimeFormat) -> tuple[T
 def _year(text: str) -> int:
     """0 for no year, and -1 for what is neither that nor a year."""
     return 0 if text.lower() in (*EMPTY, "0", "0.0", "unknown") else parse_year(text) or -1
+
+
+def _missing(ids: pa.DictionaryArray) -> Array:
+    distinct = ids.dictionary
+    if pa.types.is_string(distinct.type):
+        absent = pc.equal(as_text(distinct), "")
+    else:
+        absent = distinct.is_null(nan_is_null=True)
+    return _rows_of(ids, absent, null=True)
 
 
 def _rows_of(ids: pa.DictionaryArray, marked: pa.Array, *, null: bool = False) -> Array:
