@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ratinglab
 from ratinglab import RatinglabError
 from ratinglab.evaluation.champion import score_both
 from ratinglab.evaluation.metrics import RMSE
+from tests.processes import ROOT, command
 from tests.synthetic import make_ratings
 
 
@@ -103,3 +105,17 @@ def test_held_out_users_are_folded_in_to_judge_grown_data():
     doubled = ratinglab.evaluate("mean", replace(rows, rating=rows.rating * 2), **keys)
     with pytest.raises(RatinglabError, match="another scale"):
         score_both(old.model, doubled.model, RMSE, 10)
+
+
+def test_the_nightly_job_of_the_manual(store, grown):
+    yesterday, today = (rows.to_frame() for rows in grown)
+    ratinglab.compare([ratinglab.track("popular", yesterday)], register="shop")
+    today.to_csv("all.csv", index=False)
+    manual = (ROOT / "docs/using.md").read_text("utf-8")
+    script = manual.partition("## A nightly job")[2].split("```")[1].removeprefix("sh")
+    done = command("bash", "-eo", "pipefail", "-c", script)
+    assert done.returncode == 0, done.stderr
+    assert ratinglab.load("models:/shop@champion").name == "ranker"
+    lists = pd.read_parquet("lists.parquet")
+    assert len(lists) == 300 * 10
+    assert lists.merge(today, on=["user", "item"]).empty

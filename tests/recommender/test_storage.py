@@ -28,7 +28,7 @@ def test_released_models_still_give_their_results(folder):
     for column, values in expected["scored"].items():
         np.testing.assert_allclose(scored[column], values, atol=1e-5)
     for asked, scores in expected["lists"]:
-        np.testing.assert_allclose(model.recommend(**asked)["prediction"], scores, atol=1e-4)
+        np.testing.assert_allclose(model.recommend(**asked)[model.scorer.column], scores, atol=1e-4)
 
 
 @given(
