@@ -58,3 +58,18 @@ def match_contexts(indptr: Array, items: Array, queries: Array, decays: Array, o
                 matches[0, query] = short * short_decay + (queries[item, 0, query] + _FLOOR)
                 matches[1, query] = middle * middle_decay + (queries[item, 1, query] + _FLOOR)
                 matches[2, query] = long * long_decay + (queries[item, 2, query] + _FLOOR)
+
+
+@kernel
+def match_one_context(indptr: Array, items: Array, query: Array, decays: Array, out: Array) -> None:
+    """`match_contexts` for a single query, to the same bits, with the matches kept in registers."""
+    short_decay, middle_decay, long_decay = decays
+    for user in range(len(indptr) - 1):
+        short = middle = long = np.float32(0)
+        for entry in items[indptr[user] : indptr[user + 1]]:
+            item = np.uint32(entry)
+            out[item, 0, 0] += (short * long) * (short * long)
+            out[item, 1, 0] += (middle * long) * (middle * long)
+            short = short * short_decay + (query[item, 0, 0] + _FLOOR)
+            middle = middle * middle_decay + (query[item, 1, 0] + _FLOOR)
+            long = long * long_decay + (query[item, 2, 0] + _FLOOR)

@@ -32,13 +32,14 @@ class Contexts(Signal):
         return cls(sample_of(corpus.histories, _ENTRIES), corpus.sequential)
 
     def scores(self, histories: Histories) -> dict[str, Array]:
-        from ratinglab.kernels.sequences import match_contexts
+        from ratinglab.kernels.sequences import match_contexts, match_one_context
 
         queries = np.zeros((histories.n_items, len(_QUERY_DECAYS), len(histories)), np.float32)
         for span, decay in enumerate(_QUERY_DECAYS):
             weights = histories.recent(decay) if self.sequential else histories.chosen
             queries[histories.rows.indices, span, histories.user] = weights
         votes, rows = np.zeros((histories.n_items, 2, len(histories)), np.float32), self.others.rows
-        match_contexts(rows.indptr, rows.indices, queries, _CONTEXT_DECAYS, votes)
+        match = match_one_context if len(histories) == 1 else match_contexts
+        match(rows.indptr, rows.indices, queries, _CONTEXT_DECAYS, votes)
         short, middle = np.sqrt(votes.transpose(1, 2, 0), order="C")
         return {"context_short": short, "context": middle}
