@@ -7,8 +7,11 @@ from typing import Self
 import numpy as np
 
 from ratinglab.arrays import Array
+from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.scoring.ranking.feature_rows import FeatureRows
 from ratinglab.scoring.ranking.histories import Histories
+
+_EXPECTED = 5 / (5 + np.arange(50, dtype=np.float32))  # the weight of each of the best candidates
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,3 +59,18 @@ def sample_of(histories: Histories, entries: int) -> Histories:
         return histories
     count = int(np.ceil(share * len(histories)))
     return histories.take(np.linspace(0, len(histories) - 1, count).astype(np.int32))
+
+
+def expected_histories(histories: Histories, candidates: Array) -> Histories:
+    """The best candidates as if they had been chosen. Scoring them reaches one step further."""
+    best = candidates[:, : len(_EXPECTED)].astype(np.int32)
+    weights = np.tile(_EXPECTED[: best.shape[1]], len(best))
+    rows = SparseRows(np.arange(len(best) + 1) * best.shape[1], best.ravel(), weights)
+    return Histories(rows, histories.scale, histories.n_items)
+
+
+def relative(scores: Array, candidates: Array) -> Array:
+    """The candidates' scores, on a logarithmic scale that is the same for every user."""
+    picked = np.take_along_axis(scores, candidates, axis=1)
+    scaled: Array = np.arcsinh(picked / np.abs(picked).mean(axis=1, keepdims=True).clip(1e-12))
+    return scaled

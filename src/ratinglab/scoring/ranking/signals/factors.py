@@ -13,7 +13,7 @@ from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_matrix import ItemMatrix, LowRank
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped
 
-_RANK_PER_ROOT_ITEM, _MAX_RANK = 1.5, 256  # about 90 for MovieLens 1M
+_RANK_PER_ROOT_ITEM, _MAX_RANK = 2.0, 400  # about 120 for MovieLens 1M
 _DECAY = 0.8
 _COMPARED = 64  # of a history's items, at most, with each candidate
 

@@ -10,7 +10,13 @@ from ratinglab.data.stored import stored
 from ratinglab.linalg.item_ridge import Interactions
 from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_matrix import ItemMatrix
-from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped
+from ratinglab.scoring.ranking.signals.base import (
+    Corpus,
+    Signal,
+    damped,
+    expected_histories,
+    relative,
+)
 
 _NEIGHBOURS = 200
 
@@ -38,4 +44,12 @@ class Graph(Signal):
         return {
             "graph": self.weights.scores(histories, histories.chosen),
             "graph_rare": self.weights.scores(histories, rare),
+        }
+
+    def candidate_features(self, histories: Histories, candidates: Array) -> dict[str, Array]:
+        expected = expected_histories(histories, candidates)
+        return {
+            "graph_further": relative(
+                self.weights.scores(expected, expected.preference), candidates
+            )
         }

@@ -7,11 +7,11 @@ from ratinglab.arrays import Array
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_regression import EaseWeights, ItemRegression, choose_form
-from ratinglab.scoring.ranking.signals.base import Corpus, Signal
+from ratinglab.scoring.ranking.signals.base import Corpus, Signal, expected_histories, relative
 
 # Dense data wants the first penalty and sparse data the second, so the blend gets both.
 _SMOOTH = ItemRegression(200.0, 1.0, 0.5, 100)
-_SHARP = ItemRegression(20.0, 0.2, 0.5, 60)
+_SHARP = ItemRegression(20.0, 0.2, 0.5, 100)
 _MAX_WEIGHTS = 16_000_000  # beyond this, exact weights gain too little for their time and size
 _DECAY = 0.9
 
@@ -48,3 +48,9 @@ class Regression(Signal):
         if self.sequential:
             scores["ease_recent"] = self.smooth.scores(histories, histories.recent(_DECAY))
         return scores
+
+    def candidate_features(self, histories: Histories, candidates: Array) -> dict[str, Array]:
+        expected = expected_histories(histories, candidates)
+        return {
+            "ease_further": relative(self.sharp.scores(expected, expected.preference), candidates)
+        }
