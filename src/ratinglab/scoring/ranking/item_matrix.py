@@ -95,12 +95,11 @@ def sparse_product(left: SparseRows, right: SparseRows, n_columns: int) -> Array
     return ItemMatrix(sparse=right).product(left, n_columns)
 
 
-def summed_rows(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> SparseRows:
-    """A sparse matrix in which the values for one cell are added up."""
-    from scipy.sparse import csr_array
-
-    # Added in float64, so that the order in which SciPy sorts equal cells does not show.
-    return as_rows(csr_array((values.astype(np.float64), (rows, columns)), shape))
+def nonzero_rows(matrix: Array) -> SparseRows:
+    """A dense matrix as a sparse one."""
+    rows, columns = np.nonzero(matrix)
+    counts, values = np.bincount(rows, minlength=len(matrix)), matrix[rows, columns]
+    return SparseRows.from_counts(counts, columns.astype(np.int32), values.astype(np.float32))
 
 
 def as_rows(matrix: "csr_array") -> SparseRows:

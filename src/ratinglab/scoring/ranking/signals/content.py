@@ -11,7 +11,7 @@ from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.feature_rows import intraclass_correlation
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_matrix import as_scipy, sparse_product
+from ratinglab.scoring.ranking.item_matrix import as_scipy, nonzero_rows, sparse_product
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal
 
 _MAX_CORRELATION = 0.9  # a user who has kept to one brand may yet try another
@@ -45,7 +45,7 @@ class Content(Signal):
 
     def scores(self, histories: Histories) -> dict[str, Array]:
         counts = sparse_product(histories.rows, self.features, len(self.evidence))
-        lifts = _sparse(np.log1p(counts.clip(0) * self.evidence))
+        lifts = nonzero_rows(np.log1p(counts.clip(0) * self.evidence))
         scores = sparse_product(lifts, self._items_by_feature, histories.n_items)
         scores -= scores.mean(axis=1, keepdims=True)
         return {"content": scores}
@@ -54,17 +54,13 @@ class Content(Signal):
         """Values for items with these features, from those of the rated items that share them."""
         mean, width = values.mean(axis=1, keepdims=True), len(self.evidence)
         sizes = np.bincount(self.features.indices, self.features.values, width) + _SHRINKAGE
-        effects = sparse_product(_sparse(values - mean), self.features, width) / sizes
-        imputed: Array = sparse_product(_sparse(effects), unrated.transposed(width), len(unrated))
+        effects = sparse_product(nonzero_rows(values - mean), self.features, width) / sizes
+        imputed: Array = sparse_product(
+            nonzero_rows(effects), unrated.transposed(width), len(unrated)
+        )
         imputed += mean
         return imputed
 
     @cached_property
     def _items_by_feature(self) -> SparseRows:
         return self.features.transposed(len(self.evidence))
-
-
-def _sparse(matrix: Array) -> SparseRows:
-    rows, columns = np.nonzero(matrix)
-    counts, values = np.bincount(rows, minlength=len(matrix)), matrix[rows, columns]
-    return SparseRows.from_counts(counts, columns.astype(np.int32), values.astype(np.float32))

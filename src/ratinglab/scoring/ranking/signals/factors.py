@@ -14,7 +14,6 @@ from ratinglab.scoring.ranking.item_matrix import ItemMatrix, LowRank
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped
 
 _RANK_PER_ROOT_ITEM, _MAX_RANK = 2.0, 400  # about 120 for MovieLens 1M
-_DECAY = 0.8
 _COMPARED = 64  # of a history's items, at most, with each candidate
 
 
@@ -43,13 +42,10 @@ class Factors(Signal):
         return cls(fine, coarse, corpus.sequential)
 
     def scores(self, histories: Histories) -> dict[str, Array]:
-        scores = {
+        return {
             "factors": self.fine.scores(histories, histories.chosen),
             "factors_coarse": self.coarse.scores(histories, histories.chosen),
         }
-        if self.sequential:
-            scores["factors_recent"] = self.fine.scores(histories, histories.recent(_DECAY))
-        return scores
 
     def candidate_features(self, histories: Histories, candidates: Array) -> dict[str, Array]:
         from ratinglab.kernels.ranker import cosines_to_history

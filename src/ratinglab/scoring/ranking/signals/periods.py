@@ -9,7 +9,7 @@ from ratinglab.arrays import Array, sum_by
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_matrix import sparse_product, summed_rows
+from ratinglab.scoring.ranking.item_matrix import nonzero_rows, sparse_product
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal
 
 _PERIODS, _PERIODS_PER_ERA = 192, 12
@@ -64,5 +64,7 @@ def _periods(edges: Array, histories: Histories) -> Array:
 
 def _shares(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> SparseRows:
     """The weights added up by cell, as shares of their row."""
-    totals = sum_by(rows, shape[0], weights).clip(1e-9)
-    return summed_rows(rows, columns, weights / totals[rows], shape)
+    cells = rows.astype(np.int64) * shape[1] + columns
+    totals = sum_by(cells, shape[0] * shape[1], weights).reshape(shape)
+    totals /= totals.sum(axis=1, keepdims=True).clip(1e-9)
+    return nonzero_rows(totals)
