@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from ratinglab.arrays import Array
 from ratinglab.data.stored import stored
 
+_FEW = 100  # up to here, Python looks ids up sooner than pandas sets out to
+
 
 @stored("ids")
 @dataclass(frozen=True, eq=False)
@@ -40,16 +42,19 @@ class Ids:
             code_of[order] = np.arange(len(order))
             return cls(distinct.take(order).cast(pa.large_string())), code_of[codes]
         text = pc.utf8_trim_whitespace(distinct.cast(pa.large_string()))
-        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
-        text = pc.if_else(pc.equal(text, ""), None, text)
-        table = pc.unique(text).drop_null()
-        order = pc.sort_indices(
-            pa.table({"length": pc.binary_length(table), "text": table}),
-            [("length", "ascending"), ("text", "ascending")],
-        )
-        table = table.take(order)
+        if pc.match_substring(text, ".0").true_count:  # compiling a pattern takes longer
+            text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+        table = pc.unique(text)
+        table = table.filter(pc.binary_length(table).to_numpy() > 0).sort()
+        table = table.take(np.argsort(pc.binary_length(table).to_numpy(), kind="stable"))
         code_of = pc.index_in(text, table).fill_null(-1).to_numpy()
         return cls(table), np.append(code_of, np.int32(-1))[codes]
+
+    @classmethod
+    def distinct(cls, text: pa.Array) -> tuple["Ids", Array]:
+        """`encode` for text that came out of a table, in the order of its first rows."""
+        coded = text.dictionary_encode()
+        return cls(coded.dictionary), coded.indices.to_numpy()
 
     def __len__(self) -> int:
         return len(self.text)
@@ -78,6 +83,9 @@ class Ids:
         codes: Array
         if len(other) > len(self) / 20:  # then a table that is built each time is the quicker one
             codes = pc.index_in(other.text, self.text).fill_null(-1).to_numpy().copy()
+        elif len(other) <= _FEW:
+            index, wanted = self._index, other.text.to_pylist()
+            codes = np.array([index.get_loc(i) if i in index else -1 for i in wanted], np.int32)
         else:
             codes = self._index.get_indexer(_objects(other.text)).astype(np.int32)
         if loosely and (missing := codes < 0).any() and len(self._unpadded):
@@ -90,6 +98,8 @@ class Ids:
 
         `either_way` also drops the zeros that `known` has lost. Two ids never become one.
         """
+        if not either_way and not len(known._unpadded):
+            return self, np.arange(len(self), dtype=np.int32)
         codes, here = known.find(self, loosely=True), self.find(known)
         if either_way:
             padded = np.where(here < 0, self.find(known, loosely=True), -1)
@@ -123,6 +133,8 @@ def _objects(text: pa.Array) -> pd.Index:
 
 def _factorize(values: Any) -> tuple[Array, pa.Array]:
     """Each row's code (-1 where it is missing), and the distinct values as integers or text."""
+    if isinstance(values, list) and all(type(value) is str for value in values):
+        values = pa.array(values, pa.large_string())
     if isinstance(values, pa.Array):
         if values.type in (pa.int64(), pa.string(), pa.large_string()):  # spares pandas' overhead
             coded = values.dictionary_encode()

@@ -31,6 +31,7 @@ from ratinglab.recommender.titles import Finder
 from ratinglab.recommender.update import update, with_unrated
 from ratinglab.settings.reading import ReadKeys
 
+_TEXT = pd.api.types.pandas_dtype("str")  # looked up once, as a single list is quick
 _LIST_ROWS = 200_000  # rows of recommendations made at once
 _LIST_USERS = 4_000  # and users, whose histories are in memory together
 
@@ -110,7 +111,8 @@ class Fitted:
 
         The keys are those of `recommendations`.
         """
-        return pd.concat(self.recommendations(user, n, **keys), ignore_index=True)
+        tables = list(self.recommendations(user, n, **keys))
+        return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
 
     def recommendations(
         self,
@@ -149,7 +151,7 @@ class Fitted:
         elif names is None:
             names = self.everyone.text
         for part in chunks(len(names), min(_LIST_ROWS // n + 1, _LIST_USERS)) or [slice(0)]:
-            asked, codes = Ids.encode(names[part].to_pandas())
+            asked, codes = Ids.distinct(names[part])
             users, respelt = asked.spelt_like(self.everyone)
             position = respelt[codes]
             lists = self.list_maker.lists(users, n, candidates, given)
@@ -257,7 +259,7 @@ class Fitted:
     ) -> pd.DataFrame:
         row, rank = np.nonzero(lists.items[position] >= 0)
         columns = {
-            "user": pd.array(names.take(row), "str"),
+            "user": pd.array(names.take(row), _TEXT),
             "rank": rank + 1,
             **self._describe(lists.items[position[row], rank], candidates),
             self.scorer.column: self.scorer.clip(lists.scores[position[row], rank]),
@@ -281,8 +283,8 @@ class Fitted:
             titles = pa.concat_arrays([titles, pa.array(candidates.cold.title, titles.type)])
             counts = np.pad(counts, (0, len(candidates.cold.ids)))
         return {
-            "item": pd.array(candidates.items.decode(items), "str"),
-            "title": pd.array(titles.take(items), "str"),
+            "item": pd.array(candidates.items.decode(items), _TEXT),
+            "title": pd.array(titles.take(items), _TEXT),
             "item_ratings": counts[items],
         }
 

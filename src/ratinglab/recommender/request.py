@@ -51,7 +51,7 @@ def as_one_user(ratings: Ratings, name: pa.Array) -> Ratings:
 
 def require_named(ratings: Ratings, names: pa.Array, known: Ids) -> None:
     """Refuse rows of users for whom no list is asked, since they would have no effect."""
-    asked, _ = Ids.encode(names.to_pandas())[0].spelt_like(known)
+    asked, _ = Ids.distinct(names)[0].spelt_like(known)
     others = ratings.users.decode(np.flatnonzero(asked.find(ratings.users) < 0))
     if len(others):
         raise RatinglabError(f"ratings has rows of user {others[0]}, whom user does not name")

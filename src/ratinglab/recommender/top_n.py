@@ -94,6 +94,8 @@ def top_n_in_tiers(
     lists = top_n(predictor, users, seen, tiers[0], n)
     for tier in tiers[1:]:
         short = np.flatnonzero(lists.best[:, -1] < 0)
+        if not len(short):
+            break
         more = top_n(predictor, users[short], seen.take(short), tier, n)
         both = _joined(lists.take(short), more)
         lists.put(short, _first(both, both.best < 0, n))
