@@ -49,9 +49,6 @@ def spelt_like(ratings: Ratings, users: Ids, items: Ids) -> Ratings:
     return replace(respelt, unrated=spelt_like(ratings.unrated, users, items))
 
 
-under = recoded
-
-
 def also_in(ratings: Ratings, other: Ratings) -> Array:
     """Whether each row's pair is among `other`'s too."""
     width = len(ratings.items)

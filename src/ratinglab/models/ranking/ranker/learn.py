@@ -17,7 +17,8 @@ SIMPLE_SUM = Reranker(np.array([SIMPLE_SUM_WEIGHT], np.float32))
 
 _PRIOR = 50.0  # the pull of each standardised weight towards the simple sum, in queries
 _STEPS = 60
-_CHECKED_USERS = 6  # one user in this many only tells when to stop adding trees
+# One user in six only tells when to stop adding trees; fewer, once they give enough queries.
+_CHECKED_USERS, _ENOUGH_QUERIES = 6, 2000
 _FEWEST_QUERIES = 100  # to check on; with fewer, chance would decide
 _PATIENCE = 15
 _MAX_DEPTH = 6
@@ -61,7 +62,7 @@ def add_trees(
     linear: Reranker, examples: Examples, most: int, settings: dict[str, Any]
 ) -> tuple[Reranker, list[float]]:
     """The blend with trees on what `linear` leaves, and the checked users' loss from 0 trees on."""
-    checked = examples.user % _CHECKED_USERS == 0
+    checked = examples.user % max(_CHECKED_USERS, len(examples.user) // _ENOUGH_QUERIES) == 0
     if not most or min(checked.sum(), (~checked).sum()) < _FEWEST_QUERIES:
         return linear, []
     import lightgbm

@@ -47,7 +47,7 @@ class Ranker(RankingModel):
     inner_given: int = key(20, "Rows revealed with inner_split=users; follows given", ge=1)
     candidates: int = key(100, "Items per user that the blend puts in order", ge=2, le=10_000)
     queries: int = key(32_000, "The most histories that the blend learns from", ge=0)
-    trees: int = key(250, "The most trees; fewer are kept if more do not help", ge=0, le=10_000)
+    trees: int = key(350, "The most trees; fewer are kept if more do not help", ge=0, le=10_000)
     leaves: int = key(32, "Leaves per tree", search=Between(4, 64, log=True), ge=2, le=64)
     learning_rate: float = key(
         0.15, "The size of each tree's step", search=Between(0.03, 0.3, log=True), gt=0, le=1

@@ -7,13 +7,15 @@ import numpy as np
 
 from ratinglab.arrays import Array, order_in_time
 from ratinglab.data.ratings import Ratings, concatenate
-from ratinglab.data.recoding import under
+from ratinglab.data.recoding import recoded
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.splits import Holdout, Splitter
 from ratinglab.errors import RatinglabError
 
 _MAX_CUTS = 3
-_ROWS_TO_CUT_AGAIN = 450_000  # each cut fits all signals again, so only small data gets several
+# Each cut fits all signals again, so only small data gets several. Under `latest`, one cut
+# already gives several queries per user.
+_ROWS_IN_ALL_CUTS, _ROWS_IN_LATEST_CUTS = 1_800_000, 450_000
 _STARTS = 3  # points in a user's latest rows from which to predict the rest
 _NEXT_GAIN = 2.0  # the very next item counts this much more than a later one
 
@@ -29,7 +31,8 @@ class Queries:
 def inner_cuts(train: Ratings, splitter: Splitter) -> Iterator[tuple[Ratings, list[Queries]]]:
     """Rows to fit the signals on, with queries whose answers those rows do not hold."""
     source = train
-    for number in range(int(np.clip(_ROWS_TO_CUT_AGAIN // len(train), 1, _MAX_CUTS))):
+    rows = _ROWS_IN_LATEST_CUTS if splitter.kind == "latest" else _ROWS_IN_ALL_CUTS
+    for number in range(int(np.clip(rows // len(train), 1, _MAX_CUTS))):
         seed = (splitter.seed + number) % 2**31
         try:
             rest, held = replace(splitter, seed=seed).cut(source)
@@ -44,14 +47,16 @@ def inner_cuts(train: Ratings, splitter: Splitter) -> Iterator[tuple[Ratings, li
 
 
 def _what_is_hidden(rest: Ratings, held: Holdout) -> Queries:
-    shown = rest if held.revealed is None else under(held.revealed, held.revealed.users, rest.items)
-    hidden = under(held.ratings, shown.users, rest.items)
+    shown = (
+        rest if held.revealed is None else recoded(held.revealed, held.revealed.users, rest.items)
+    )
+    hidden = recoded(held.ratings, shown.users, rest.items)
     return _queries(shown, hidden, np.ones(len(hidden)), rest)
 
 
 def _what_comes_next(rest: Ratings, held: Ratings, random: np.random.Generator) -> list[Queries]:
     """From the cut on, and from later points, with the rows up to those shown."""
-    hidden = under(held, rest.users, rest.items)
+    hidden = recoded(held, rest.users, rest.items)
     hidden = hidden.take(random.permutation(len(hidden)))  # ties in time are drawn, as in the cut
     assert hidden.timestamp is not None
     hidden = hidden.take(order_in_time(hidden.user, hidden.timestamp))
@@ -69,7 +74,7 @@ def _what_comes_next(rest: Ratings, held: Ratings, random: np.random.Generator) 
 
 
 def _joined(first: Ratings, second: Ratings) -> Ratings:
-    return under(concatenate([first, second]), first.users, first.items)
+    return recoded(concatenate([first, second]), first.users, first.items)
 
 
 def _queries(shown: Ratings, hidden: Ratings, gain: Array, rest: Ratings) -> Queries:
