@@ -23,6 +23,12 @@ def test_the_python_examples(store, capsys):
     for example in blocks("python.md", "python"):
         exec(example, {"__name__": "example"})
     assert "Toy Story 2 (1999)" in capsys.readouterr().out
+
+
+def test_the_examples_of_own_models(store, capsys):
+    for example in blocks("own_models.md", "python"):
+        exec(example, {"__name__": "__main__"})
+    assert re.search(r"test_rmse 0\.9\d+, validation_rmse 0\.9\d+\n$", capsys.readouterr().out)
     mine, plain = runs_of(store, "model")
     assert mine.data.metrics["test_rmse"] < plain.data.metrics["test_rmse"]
 
@@ -49,7 +55,7 @@ def test_the_walkthrough(store):
 
 
 def test_the_experiment_example(tmp_path):
-    (tmp_path / "spec.yaml").write_text(*blocks("runs.md", "yaml"))
+    (tmp_path / "spec.yaml").write_text(*blocks("comparing.md", "yaml"))
     assert read_spec(ExperimentKeys(spec=str(tmp_path / "spec.yaml"))).steps[1].model.factors == 16
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ratinglab.data.ratings import Ratings
 from ratinglab.errors import RatinglabError
-from ratinglab.models import model_class
 from ratinglab.models.base import Model
+from ratinglab.models.own import find_model
 from ratinglab.recommender.fitted import Fitted
 from ratinglab.settings.keys import parse_keys
 from ratinglab.settings.options import CompareKeys, RunKeys
@@ -24,7 +24,7 @@ from ratinglab.training.trial import Journal
 if TYPE_CHECKING:
     from ratinglab.commands.compare import Comparison
 
-AnyModel = str | Model | type[Model]
+AnyModel: TypeAlias = Any  # a name, a `Model` or its class, or a Surprise algorithm
 Data: TypeAlias = str | Path | pd.DataFrame | Ratings
 
 
@@ -42,11 +42,13 @@ def evaluate(model: AnyModel, data: Data = "sample", **keys: Any) -> Result:
     return _untracked(model, data, keys, hold_out=True)
 
 
-def track(model: AnyModel, data: Data = "sample", **keys: Any) -> Result:
-    """`evaluate` as an MLflow run: the same one that the command records."""
+def track(
+    model: AnyModel, data: Data = "sample", *, label: str | None = None, **keys: Any
+) -> Result:
+    """`evaluate` as an MLflow run, as the command records it. `label` names it in comparisons."""
     from ratinglab.commands.train import train
 
-    return train(*_checked(model, data, keys))
+    return train(*_checked(model, data, keys), name=label)
 
 
 def compare(
@@ -83,8 +85,7 @@ def _checked(
     named = isinstance(data, str | Path)
     values = values | ({"data": str(data)} if named else {})
     if isinstance(model, Model):
-        kind, values = type(model), model.model_dump(exclude_unset=True) | values
-    else:
-        kind = model_class(model) if isinstance(model, str) else model
+        values = model.set_values() | values
+    kind = find_model(model)
     keys, settings = parse_keys(values, kind.run_keys, kind)
     return settings, keys, None if isinstance(data, str | Path) else data

@@ -114,5 +114,7 @@ def test_the_shipped_specs():
     capstone, second, board, record = (read_spec(ExperimentKeys(spec=name)) for name in names)
     assert {spec.data.data for spec in (capstone, second, board)} == {"sample"}
     assert [step.model.name for step in board.steps] == list(MODELS)
-    assert (capstone.target_for(10_000_054), capstone.target_for(100_004)) == (0.8649, None)
-    assert (second.data.split, record.target_for(10_000_054)) == ("users", 0.7485)
+    assert [capstone.target.for_rows(rows) for rows in (10_000_054, 100_004)] == [0.8649, None]
+    assert capstone.eda
+    assert [step.model.clip for step in capstone.steps] == [False] * 7 + [True]
+    assert (second.data.split, record.target.for_rows(10_000_054)) == ("users", 0.7485)

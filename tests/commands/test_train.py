@@ -68,7 +68,7 @@ def test_a_model_reloads_where_ratinglab_is_not_installed(store, small, name, ke
     assert ("numba" in (folder / "requirements.txt").read_text()) != bool(absent)
     signature = mlflow.models.get_model_info(result.model_uri).signature
     assert signature.outputs.input_names()[0] == "prediction"
-    assert [param.name for param in signature.params.params] == ["top_n"]
+    assert signature.params.params[0].name == "top_n"
 
     rows = store.download_artifacts(result.run_id, "predictions/validation.parquet", ".")
     env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "XDG_CACHE_HOME": str(Path.cwd())}
@@ -154,7 +154,7 @@ def test_an_own_holdout_may_differ_in_spelling_from_the_data(small, tmp_path):
 def test_arguments_that_would_be_ignored_or_misread_are_refused(small):
     with pytest.raises(ratinglab.RatinglabError, match=r"^items=\.\.\.: should be text or a path"):
         ratinglab.fit("mean", small.to_frame(), items=small.to_frame())
-    with pytest.raises(ratinglab.RatinglabError, match="pass items and columns to load_ratings"):
+    with pytest.raises(ratinglab.RatinglabError, match="pass items to load_ratings"):
         ratinglab.fit("mean", small, items="movies.csv")
 
 

@@ -1,12 +1,17 @@
 """`eda`: the studies' pictures and figures of a data set."""
 
+from ratinglab.data.ratings import Ratings
 from ratinglab.evaluation.exploration import explore
 from ratinglab.progress import say, timed
+from ratinglab.report.descriptions import describe_exploration
 from ratinglab.report.eda_plots import PLOTS
-from ratinglab.report.output import write_report
+from ratinglab.report.markdown import escape
+from ratinglab.report.output import write_tables
 from ratinglab.settings.reading import SourceKeys
-from ratinglab.tracking.runs import start_run
-from ratinglab.tracking.store import open_store, runs_link
+from ratinglab.tracking import stored
+from ratinglab.tracking.links import artifact_link
+from ratinglab.tracking.runs import Run, description_tag, start_run
+from ratinglab.tracking.store import open_store
 from ratinglab.training.load import load
 
 
@@ -15,17 +20,27 @@ def eda(keys: SourceKeys) -> str:
     client, metrics = open_store(), dict[str, float]()
     ratings = load(keys, None, metrics)
     with start_run(client) as tracked:
-        tracked.describe(f"eda on {ratings.name}", "eda")
-        tracked.log_params(keys.as_given())
-        tracked.log_dataset(ratings.name, ratings.digest)
-        with timed(metrics, "explore"):
-            found = explore(ratings)
-        for reason in found.skipped:
-            say("skipped %s", reason)
-        with timed(metrics, "plot"), tracked.artifacts() as folder:
-            write_report(folder, found.tables, PLOTS)
-        tracked.log(found.metrics | metrics)
+        say("run %s", tracked.id)
+        found = explore_in(tracked, keys, ratings, metrics)
         where = tracked.fetch().info.artifact_uri
-    say("runs table: %s", runs_link(tracked.experiment_id))
-    figures = [f"{name}: {value:,.9g}" for name, value in found.metrics.items()]
-    return "\n".join([*figures, f"plots: {where}/plots"])
+    figures = [f"{name}: {value:,.9g}" for name, value in found.items()]
+    places = [f"plots: {where}/plots", f"in the UI: {artifact_link(tracked, 'plots')}"]
+    return "\n".join([*figures, *places])
+
+
+def explore_in(
+    tracked: Run, keys: SourceKeys, ratings: Ratings, metrics: dict[str, float]
+) -> dict[str, float]:
+    """Do the work of one started run, and log `metrics` too. Returns the main figures."""
+    tracked.describe(f"eda on {ratings.name}", "eda", {stored.DATA: ratings.name})
+    tracked.log_params(keys.changed() | keys.as_given())
+    tracked.log_dataset(ratings.name, ratings.digest)
+    with timed(metrics, "explore"):
+        found = explore(ratings)
+    for reason in found.skipped:
+        say("skipped %s", reason)
+    with timed(metrics, "plot"), tracked.artifacts() as folder:
+        write_tables(folder, found.tables, PLOTS)
+    text = escape(describe_exploration(ratings.name, found.metrics))
+    tracked.log(found.metrics | metrics, tags=description_tag(text))
+    return found.metrics

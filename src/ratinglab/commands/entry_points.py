@@ -26,6 +26,7 @@ TOOLS = {
     "compare": Tool(
         "compare.compare", "CompareKeys", "Rank finished runs, with intervals and a report"
     ),
+    "report": Tool("report.report", "ReportKeys", "Write an experiment or a run as one document"),
     "predict": Tool("use.predict", "PredictKeys", "Score a file of pairs with a logged model"),
     "recommend": Tool(
         "use.recommend", "RecommendKeys", "List the best items that are new to users"
@@ -48,8 +49,13 @@ def key_classes(name: str) -> list[type["Keys"]]:
 
 def call(name: str, values: dict[str, Any]) -> str:
     """Check the keys, then do the work. Returns the result, as text."""
+    from ratinglab.settings.grid import listed_values
     from ratinglab.settings.keys import parse_keys
 
+    if name in MODELS and listed_values(model_class(name), values):
+        from ratinglab.commands.experiment import sweep
+
+        return str(sweep(name, values))
     checked = parse_keys(values, *key_classes(name))
     if name in TOOLS:
         module, function = TOOLS[name].function.split(".")

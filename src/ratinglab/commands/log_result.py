@@ -1,64 +1,111 @@
 """Logging what a model's run found: its model, scores, tables and plots."""
 
+import inspect
+
 import pandas as pd
 
 from ratinglab.data.splits import Split
 from ratinglab.evaluation.breakdown import by_count, by_rating
-from ratinglab.evaluation.metrics import Metric
 from ratinglab.io.output import write_table
+from ratinglab.models.base import Model
 from ratinglab.progress import logger, timed
 from ratinglab.recommender.storage import NotStorableError, describe
-from ratinglab.report.output import write_report
+from ratinglab.report import descriptions
+from ratinglab.report.markdown import escape
+from ratinglab.report.output import model_run_plots, write_tables
+from ratinglab.settings.options import RunKeys
 from ratinglab.tracking import stored
 from ratinglab.tracking.models import log_model
-from ratinglab.tracking.runs import Run
+from ratinglab.tracking.runs import Run, description_tag
 from ratinglab.training.prepare import PreparedData
 from ratinglab.training.result import Result
+from ratinglab.training.run import run_metric
+
+_PART_LABELS = {"test": "Test", "validation": "Validation", "cv": "CV"}
 
 
 def log_result(
-    tracked: Run, result: Result, refit: str, metric: Metric, prepared: PreparedData
+    tracked: Run,
+    result: Result,
+    model: Model,
+    keys: RunKeys,
+    prepared: PreparedData,
+    name: str,
+    split: str,
 ) -> None:
     """Log all of it. The model comes first, since it took longest to make."""
-    from ratinglab.report import model_plots, posterior_plots, ranking_plots, run_plots
-
     times: dict[str, float] = {}
     with timed(times, "log"):
-        model_id = _log_model(tracked, result, refit)
-        tracked.log_params({f"chosen.{name}": value for name, value in result.chosen.items()})
-        # A model is linked to its own scores only, and a refitted one has seen more rows.
-        prefixes = ("test_", "validation_") if refit == "none" else ("refit_",)
-        own = {k: v for k, v in result.metrics.items() if k.startswith(prefixes)}
-        tracked.log(own, model_id=model_id)
-        curves = {name: dict(enumerate(curve, 1)) for name, curve in result.log.curves.items()}
-        tracked.log({k: v for k, v in result.metrics.items() if k not in own}, curves)
+        sentences = [
+            descriptions.describe_scores(name, result.metrics, keys.list_length),
+            descriptions.describe_values(_values_used(model, result)),
+            descriptions.describe_data(prepared.name, split, result.metrics),
+        ]
+        summary = "\n\n".join(map(escape, sentences))
+        model_id = _log_model(tracked, result, keys.refit, f"{name} on {prepared.name}", summary)
+        if model_id is None:
+            tracked.log(tags=description_tag(summary))
+        _log_scores(tracked, result, keys, model_id)
     with tracked.artifacts() as folder:
         with timed(times, "log"):
             for kind, tables in (("predictions", result.predictions), ("lists", result.lists)):
                 for part, table in tables.items():
                     write_table([table], folder / stored.table_path(kind, part))
-            for name, text in result.log.texts.items():
-                (folder / f"{name}.txt").write_text(text, "utf-8")
+            for title, text in result.log.texts.items():
+                (folder / f"{title}.txt").write_text(text, "utf-8")
+            (folder / stored.FORMULA).write_text(inspect.cleandoc(model.__doc__ or ""), "utf-8")
         with timed(times, "plot"):
-            plots = run_plots.plots(metric) | model_plots.PLOTS | posterior_plots.PLOTS
-            plots |= ranking_plots.PLOTS
-            write_report(folder, _tables(result, prepared), plots)
+            plots = model_run_plots(run_metric(model, keys))
+            write_tables(folder, _tables(result, prepared), plots)
     tracked.log(times)
 
 
-def _log_model(tracked: Run, result: Result, refit: str) -> str | None:
+def _values_used(model: Model, result: Result) -> dict[str, str]:
+    """The model's keys with what `auto` became, those that all models have last."""
+    given = model.as_given()
+    common = {name: given.pop(name) for name in Model.model_fields if name in given}
+    del common["threads"]
+    return given | result.chosen | common
+
+
+def _log_model(tracked: Run, result: Result, refit: str, label: str, summary: str) -> str | None:
     if result.model is None:
         return None
     try:
-        describe(result.model.scorer.predictor)
+        describe(result.model.scorer.predictor, "predictor")
     except NotStorableError as error:
         logger.warning("no model is logged: %s", error)
         return None
+    if refit != "none":
+        rows = "all rows" if refit == "all" else "train and test"
+        summary += f"\n\nThis model was then fitted again, on {rows}."
     tags = {"ratinglab.fitted_on": "train" if refit == "none" else refit}
-    model_id = log_model(tracked, result.model, tags)
-    tracked.log(tags=tags)
+    model_id = log_model(tracked, result.model, tags, label, summary)
     result.model_uri = f"models:/{model_id}"
     return model_id
+
+
+def _log_scores(tracked: Run, result: Result, keys: RunKeys, model_id: str | None) -> None:
+    """Log the metrics. The headline scores also get names that the UI shows first.
+
+    A run's page keeps the order of logging, and Compare sorts by name, with capitals first.
+    """
+    headlines = {
+        f"{label} {metric.label.replace('@', ' at ')}": result.metrics[f"{part}_{metric.name}"]
+        for metric in descriptions.headline_metrics(keys.list_length)
+        for part, label in _PART_LABELS.items()
+        if f"{part}_{metric.name}" in result.metrics
+    }
+    # A model is linked to its own scores only, and a refitted one has seen more rows.
+    if keys.refit == "none":
+        own = {k: v for k, v in result.metrics.items() if k.startswith(("test_", "validation_"))}
+        tracked.log(headlines | own, model_id=model_id)
+    else:
+        own = {k: v for k, v in result.metrics.items() if k.startswith("refit_")}
+        tracked.log(headlines)
+        tracked.log(own, model_id=model_id)
+    curves = {name: dict(enumerate(curve, 1)) for name, curve in result.log.curves.items()}
+    tracked.log({k: v for k, v in result.metrics.items() if k not in own}, curves)
 
 
 def _tables(result: Result, prepared: PreparedData) -> dict[str, pd.DataFrame]:
@@ -76,8 +123,9 @@ def _tables(result: Result, prepared: PreparedData) -> dict[str, pd.DataFrame]:
         hits = {part: table.groupby("rank")["hit"].mean() for part, table in listed.items()}
         tables["hits_by_rank"] = pd.concat(hits, names=["part"]).reset_index(name="hit_rate")
     points: list[tuple[str, int, float]] = []
-    for step, value in enumerate(result.log.curves.get("train_rmse", []), 1):
-        points.append(("train_rmse", step, value))
+    if not any("train_rmse" in table for table in result.log.tables.values()):  # drawn already
+        for step, value in enumerate(result.log.curves.get("train_rmse", []), 1):
+            points.append(("train_rmse", step, value))
     if (search := result.search) is not None:
         tables["search_history"] = search.table()
         if (importance := search.importance()) is not None:

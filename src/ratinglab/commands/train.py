@@ -1,6 +1,6 @@
 """A model's run: `run.run`, with everything that it finds logged."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from pathlib import Path
 from tempfile import gettempdir
 from uuid import uuid4
@@ -15,9 +15,11 @@ from ratinglab.settings.keys import format_value
 from ratinglab.settings.options import RunKeys
 from ratinglab.settings.reading import SourceKeys
 from ratinglab.tracking import stored
+from ratinglab.tracking.connection import store_errors
 from ratinglab.tracking.journal import NestedRuns
+from ratinglab.tracking.links import leaderboard_link
 from ratinglab.tracking.runs import Run, resumable_run
-from ratinglab.tracking.store import open_store, runs_link, store_errors
+from ratinglab.tracking.store import open_store
 from ratinglab.training.executor import Executor, executors
 from ratinglab.training.load import InMemory
 from ratinglab.training.prepare import PreparedData, prepare
@@ -32,18 +34,35 @@ _FREE = ("resume", "scheduler", "threads", "holdout", "holdout_columns", *Source
 _NOT_IN_NAMES = (*_FREE, "parallel_trials", "ranking")
 
 
-def train(model: Model, keys: RunKeys, given: InMemory = None) -> Result:
+def train(model: Model, keys: RunKeys, given: InMemory = None, name: str | None = None) -> Result:
     """Load, split, tune, fit, score and log."""
-    run_metric(model, keys)
-    client = open_store()
+    metric, client = run_metric(model, keys), open_store()
     with executors(keys.scheduler) as executor_for:
         prepared = prepare(keys, model.seed, given)
         check(model, keys, prepared.split())
+        say_protocol(keys, prepared)
         with resumable_run(client, identity(model, keys, prepared), keys.resume) as tracked:
             say("run %s", tracked.id)
-            result = train_in(tracked, model, keys, executor_for(prepared), source=given)
-    say("runs table: %s", runs_link(tracked.experiment_id))
+            result = train_in(tracked, model, keys, executor_for(prepared), name, source=given)
+            parts = ("cv",) if prepared.folds else ("test", "validation")
+            same_split = stored.SPLIT_DIGEST, prepared.split_digest
+            link = leaderboard_link(tracked, *same_split, metric, parts, keys.list_length)
+    say("leaderboard: %s", link)
     return result
+
+
+def say_protocol(keys: RunKeys, prepared: PreparedData) -> None:
+    """A published split's scores are of fits on all its training rows, and ours are not."""
+    if keys.holdout and keys.refit == "none":
+        split = prepared.split()
+        rows = len(split.train) + sum(map(len, split.holdouts["test"].rows()))
+        say(
+            "%s is validation. As test is cut from the other %s rows, the fit gets %.0f%% of them. "
+            "For a published protocol, add refit=train_test and read the refit_validation scores",
+            Path(keys.holdout).name,
+            f"{rows:,}",
+            100 * len(split.train) / rows,
+        )
 
 
 def identity(model: Model, keys: RunKeys, prepared: PreparedData) -> dict[str, str]:
@@ -70,27 +89,33 @@ def train_in(
     executor: Executor,
     name: str | None = None,
     source: InMemory = None,
+    tags: Mapping[str, str] | None = None,
 ) -> Result:
     """Do the work of one started run."""
-    prepared = executor.prepared
-    tags = {
+    prepared, name = executor.prepared, name or label(model, keys)
+    split = _split_in_words(keys, prepared)
+    own_tags = {
         stored.MODEL: model.name,
         stored.DATA: prepared.name,
-        stored.SPLIT: _split_in_words(keys, prepared),
+        stored.SPLIT: split,
         stored.DATA_DIGEST: prepared.data_digest,
         stored.SPLIT_DIGEST: prepared.split_digest,
     }
-    tracked.describe(f"{name or label(model, keys)} on {prepared.name}", "model", tags)
-    data = {} if source is None else {"data": prepared.name}
-    tracked.log_params(keys.as_given() | model.as_given() | data)
+    tracked.describe(f"{name} on {prepared.name}", "model", own_tags | dict(tags or {}))
     tracked.log_dataset(prepared.name, prepared.data_digest)
+    # The UI shows parameters in the order of logging, so the defaults wait for the chosen values.
+    data = {} if source is None else {"data": prepared.name}
+    tracked.log_params({stored.MODEL_PARAM: model.name} | model.changed() | keys.changed() | data)
 
-    metric = run_metric(model, keys)
-    result = run(model, keys, executor, NestedRuns(tracked, bool(prepared.folds), metric))
+    journal = NestedRuns(tracked, bool(prepared.folds), run_metric(model, keys))
+    result = run(model, keys, executor, journal)
     result.run_id = tracked.id
     try:
         with store_errors():
-            log_result(tracked, result, keys.refit, metric, prepared)
+            log_result(tracked, result, model, keys, prepared, name, split)
+            chosen = {stored.CHOSEN + key: value for key, value in result.chosen.items()}
+            tracked.log_params(chosen | model.as_given() | keys.as_given())
+            journal.mark_best()
     except Exception as error:
         if result.model is None or result.model_uri:
             raise

@@ -1,5 +1,6 @@
 """Ranking runs from the predictions and the lists that they stored."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,12 +21,32 @@ class Entry:
 
     run_id: str
     name: str
-    data: str  # the data and the split, in words
+    model: str
+    keys: Mapping[str, str]  # the values used, but for those that say which data
+    series: str  # its name without the keys that took a list
+    swept: tuple[str, ...]  # those keys, but for `seed`
+    data: str
+    split: str  # in words, with the seed
+    data_digest: str
     split_digest: str
-    list_length: int
     metrics: Mapping[str, float]
     table: Callable[[str, str], pd.DataFrame]  # by kind (as in `Metric.table`) and hold-out
     example_lists: Callable[[], pd.DataFrame]
+
+    @property
+    def seed(self) -> int:
+        """Of its split, search and fit."""
+        return int(self.keys["seed"])
+
+    @property
+    def list_length(self) -> int:
+        """Of the lists that it scored."""
+        return int(self.keys.get("list_length", 10))
+
+    @property
+    def protocol(self) -> str:
+        """The data and the split in words, without the seed."""
+        return f"{self.data}, " + re.sub(r", seed=\d+$", "", self.split)
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -38,11 +59,11 @@ class Entry:
         return f"{part}_{'list_users' if kind == 'lists' else 'rmse'}" in self.metrics
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Leaderboard:
     """Runs that were scored on the very same rows, the best first."""
 
-    data: str
+    entries: list[Entry]  # in the order in which they were given
     parts: tuple[str, ...]  # the hold-outs; the first one decides
     metric: Metric
     list_length: int
@@ -51,6 +72,17 @@ class Leaderboard:
     by_count: pd.DataFrame | None  # errors on the deciding hold-out
     example_lists: pd.DataFrame | None  # of the run with the best lists
     target: float | None = None  # an RMSE
+
+    @property
+    def data(self) -> str:
+        """The data and the split, in words."""
+        seeds = dict.fromkeys(str(entry.seed) for entry in self.entries)
+        return f"{self.entries[0].protocol}, seed={','.join(seeds)}"
+
+    @property
+    def scored_parts(self) -> list[str]:
+        """The hold-outs on which some run has the metric."""
+        return [part for part in self.parts if f"{part}_low" in self.table]
 
 
 def rank(entries: Sequence[Entry], metric: str | None = None) -> list[Leaderboard]:
@@ -69,6 +101,21 @@ def rank(entries: Sequence[Entry], metric: str | None = None) -> list[Leaderboar
     if entries and not boards:
         raise RatinglabError(f"none of these runs has {metric or 'a score'} to compare")
     return boards
+
+
+def all_rows(boards: Sequence[Leaderboard]) -> pd.DataFrame:
+    """The leaderboards as one table, with each run's `data`, `model` and keys as `params.KEY`."""
+    table = pd.concat([board.table.assign(data=board.data) for board in boards], ignore_index=True)
+    entries = {entry.run_id: entry for board in boards for entry in board.entries}
+    table["model"] = [entries[run_id].model for run_id in table["run_id"]]
+    keys = pd.DataFrame([entries[run_id].keys for run_id in table["run_id"]])
+    return table.join(keys.apply(as_numbers).add_prefix("params."))
+
+
+def as_numbers(values: pd.Series) -> pd.Series:
+    """A key's values as numbers if they all are, and otherwise as they are."""
+    numbers = pd.to_numeric(values, errors="coerce")
+    return numbers if numbers.count() == values.count() else values
 
 
 def _leaderboard(entries: list[Entry], metric_name: str) -> Leaderboard:
@@ -105,7 +152,7 @@ def _leaderboard(entries: list[Entry], metric_name: str) -> Leaderboard:
     table.insert(0, "rank", pd.array(np.arange(len(table)) + 1, "Int64"))
     table["rank"] = table["rank"].where(table[deciding].notna())
     return Leaderboard(
-        entries[0].data,
+        entries,
         parts,
         metric,
         length,
@@ -133,7 +180,8 @@ def _logged_scores(entries: list[Entry], part: str, length: int) -> pd.DataFrame
     """The scores that stand beside the deciding one, as each run logged them."""
     names = [metric.name for metric in metrics_of("predictions") + metrics_of("lists", length)]
     names += [f"popular_ndcg_at_{length}", f"catalogue_share_at_{length}"]
-    columns = [f"{part}_{name}" for name in names]
+    columns = [f"{part}_{name}" for name in (*names, "unknown_share", "known_rmse", "list_users")]
+    columns += [f"refit_{part}_{name}" for name in names]
     logged = pd.DataFrame([dict(entry.metrics) for entry in entries])
     return logged[[column for column in columns if column in logged]]
 

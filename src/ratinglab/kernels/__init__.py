@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -33,6 +35,12 @@ def _compiled(function: F, **options: Any) -> F:
         return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:  # no folder can hold the cache: a read-only install, and no home
         return cast(F, numba.njit(**_OPTIONS, **options)(function))
+
+
+def compile_timer(report: Callable[[float], None]) -> AbstractContextManager[object]:
+    """A block that ends by reporting the seconds spent on compiling, or on loading from cache."""
+    timer: AbstractContextManager[object] = event.install_timer("numba:compiler_lock", report)
+    return timer
 
 
 def thread_count(threads: int) -> int:

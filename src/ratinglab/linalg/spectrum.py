@@ -13,7 +13,7 @@ from ratinglab.data.ratings import Ratings
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_COMPILE_FROM = 3_000_000  # with fewer ratings, starting Numba takes longer than it saves
+COMPILE_FROM = 3_000_000  # with fewer ratings, starting Numba takes longer than it saves
 _PARTS = 8  # fixed, so that sums do not depend on the number of threads
 
 
@@ -52,7 +52,7 @@ def spectrum(matrix: "csr_array", rank: int, seed: int, threads: int = 0) -> tup
 
 
 def _gram_product(tall: "csr_array", threads: int) -> Callable[[Array], Array]:
-    if tall.nnz < _COMPILE_FROM:
+    if tall.nnz < COMPILE_FROM:
         return lambda vector: tall.T @ (tall @ vector)
     from ratinglab.kernels import in_threads
     from ratinglab.kernels.gram import gram_times

@@ -3,17 +3,20 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import pandas as pd
+from pydantic import PrivateAttr
 
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.splits import Splitter
+from ratinglab.errors import RatinglabError
 from ratinglab.scoring.base import Predictor
-from ratinglab.settings.keys import Keys, Space, key
+from ratinglab.settings.keys import Between, Keys, Space, key
 from ratinglab.settings.options import RankingRunKeys, RunKeys
 
 MAX_TRIALS = 10_000
+_TO = ".."  # between a search range's ends. YAML would read 8:32 as a number in base 60
 
 # Called with the step, the number of steps and a way to get the predictor so far. It may raise.
 Watcher = Callable[[int, int, Callable[[], Predictor] | None], None]
@@ -53,11 +56,30 @@ class Model(Keys):
     name: ClassVar[str]
     ranks: ClassVar[bool] = False
     run_keys: ClassVar[type[RunKeys]] = RunKeys
+    imports: ClassVar[tuple[str, ...]] = ()  # what `fit` imports, which is not to be timed
 
     seed: int = key(1, "Seed of the split, the search and the fit", ge=0, lt=2**32)
     clip: bool = key(True, "Clip predictions to the range of the training ratings")
     trials: int = trials_key(0)
     threads: int = key(0, "Threads; 0 is all cores. The result is the same", ge=0, le=1024)
+
+    _ranges: dict[str, Between] = PrivateAttr(default_factory=dict)
+
+    def __init__(self, **values: Any) -> None:
+        spans = {
+            name: str(values.pop(name))
+            for name, space in self.spaces().items()
+            if isinstance(space, Between) and _TO in str(values.get(name))
+        }
+        ranges = {name: self._read_range(name, span, values) for name, span in spans.items()}
+        # The first trial takes the keys' values, so they must lie within the ranges.
+        for name, between in ranges.items():
+            values[name] = min(max(self.fields()[name].default, between.low), between.high)
+        super().__init__(**values)
+        self._ranges = ranges
+        if spans and not self.trials:
+            name, span = spans.popitem()
+            raise RatinglabError(f"{name}={span} is a range to search: set trials above 0")
 
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__()
@@ -71,13 +93,41 @@ class Model(Keys):
     def check(self, ratings: Ratings) -> None:
         """Quickly raise `RatinglabError` if these ratings lack something or are too large."""
 
+    def imports_for(self, train: Ratings) -> tuple[str, ...]:
+        """`imports`, for a fit that needs other modules with other data."""
+        return self.imports
+
     def for_split(self, splitter: Splitter) -> Self:
         """These settings for a run with this split. Only a fit that cuts `train` itself cares."""
         return self
 
+    @property
+    def ranges(self) -> dict[str, Between]:
+        """The search ranges that the user gave, as LOW..HIGH, in place of the declared ones."""
+        return self._ranges
+
     def search_space(self) -> dict[str, Space]:
-        """The keys that a search may vary: the searchable ones that the user did not set."""
-        return {k: v for k, v in self.spaces().items() if k not in self.model_fields_set}
+        """The keys that a search may vary: the searchable ones that the user gave no one value."""
+        fixed = self.model_fields_set - self._ranges.keys()
+        return {k: v for k, v in (self.spaces() | self._ranges).items() if k not in fixed}
+
+    def as_given(self) -> dict[str, str]:
+        return super().as_given() | self._spans()
+
+    def set_values(self) -> dict[str, Any]:
+        return super().set_values() | self._spans()
+
+    def _spans(self) -> dict[str, str]:
+        return {name: f"{span.low}{_TO}{span.high}" for name, span in self._ranges.items()}
+
+    @classmethod
+    def _read_range(cls, name: str, span: str, others: dict[str, Any]) -> Between:
+        """The range, with its ends checked as values of the key, on the declared range's scale."""
+        low, high = (getattr(cls(**others, **{name: end}), name) for end in span.split(_TO, 1))
+        if low >= high:
+            raise RatinglabError(f"{name}={span}: should be LOW{_TO}HIGH, with LOW below HIGH")
+        declared = cls.spaces()[name]
+        return Between(low, high, log=isinstance(declared, Between) and declared.log and low > 0)
 
 
 class RankingModel(Model):

@@ -33,6 +33,7 @@ _NATIVE_BYTES_PER_RATING = 60  # the ratings, their compared values both ways ro
 
 class _Knn(Model):
     by_user: ClassVar[bool]
+    imports = ("ratinglab.kernels.neighbours", "surprise")
 
     variant: Literal["basic", "means", "zscore", "baseline"] = key(
         "baseline", "How the neighbours' ratings are standardised"

@@ -23,6 +23,8 @@ _MAX_TERMS = 2000  # the design is dense, and solving it is cubic in this
 
 
 class _Linear(Model):
+    imports = ("ratinglab.models.grouped_ols",)
+
     reference: str = key(
         _COMMONEST,
         "The first genre or the decade that the others are compared with (R takes the first in "

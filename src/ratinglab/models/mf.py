@@ -37,6 +37,7 @@ class Mf(Model):
     """
 
     name = "mf"
+    imports = ("ratinglab.kernels.grid", "ratinglab.kernels.sgd")
 
     trials: int = trials_key(30)
     factors: int = key(

@@ -46,6 +46,7 @@ class Svd(Model):
     """
 
     name = "svd"
+    imports = ("surprise",)
 
     algorithm: Literal["svd", "svdpp", "nmf"] = key(
         "svd", "Surprise's algorithm; svdpp takes over ten times as long as svd"
@@ -92,7 +93,7 @@ class Svd(Model):
         space, own = super().search_space(), _SPACES.get(self.algorithm, {})
         if self.algorithm == "nmf":
             space.pop("learning_rate", None)
-        return {name: own.get(name, usual) for name, usual in space.items()}
+        return {name: (own | self.ranges).get(name, usual) for name, usual in space.items()}
 
     def check(self, ratings: Ratings) -> None:
         factors = 32 * self.factors * (len(ratings.users) + len(ratings.items))

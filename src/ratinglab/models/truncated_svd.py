@@ -8,7 +8,7 @@ import pandas as pd
 from ratinglab.arrays import Array
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
-from ratinglab.linalg.spectrum import spectrum, spectrum_bytes
+from ratinglab.linalg.spectrum import COMPILE_FROM, spectrum, spectrum_bytes
 from ratinglab.memory import require_memory
 from ratinglab.models.base import FitLog
 from ratinglab.models.biases import Effects, fit_effects
@@ -31,6 +31,7 @@ class TruncatedSvd(Effects):
     """
 
     name = "truncated_svd"
+    imports = ("scipy.sparse.linalg",)
 
     rank: int = key(
         35,
@@ -39,6 +40,10 @@ class TruncatedSvd(Effects):
         ge=1,
         le=10_000,
     )
+
+    def imports_for(self, train: Ratings) -> tuple[str, ...]:
+        kernels = ("ratinglab.kernels.gram",) if len(train) >= COMPILE_FROM else ()
+        return (*self.imports, *kernels)
 
     def check(self, ratings: Ratings) -> None:
         what = f"{self.name} with rank={self.rank}"

@@ -4,6 +4,9 @@ A dataclass is stored under its tag (see `data/stored.py`), and an array under t
 to it, such as `model.scorer.predictor.item_factors`. Nothing is pickled, and nothing that a file
 names is imported. A new tag, or a new field with a default, keeps the format. Any other change to a
 stored field needs a new `FORMAT`, and a migration like `format_1.py`.
+
+A user's own predictor has no tag. It is stored under its class's name, which loading looks up among
+the subclasses of `Predictor` that the process has defined.
 """
 
 import dataclasses
@@ -11,7 +14,8 @@ import hashlib
 import json
 import pkgutil
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +29,7 @@ from ratinglab.atomic import atomic_write
 from ratinglab.data.stored import CLASSES, TAGS
 from ratinglab.errors import RatinglabError
 from ratinglab.recommender import format_1
+from ratinglab.scoring.base import Predictor
 
 FORMAT = 2
 DESCRIPTION, ARRAYS = FILES = "model.json", "arrays.npz"
@@ -36,11 +41,19 @@ class NotStorableError(RatinglabError):
     """A predictor is not made of stored forms."""
 
 
-def describe(model: object) -> tuple[bytes, dict[str, Array]]:
+def describe(model: object, path: str = "model") -> tuple[bytes, dict[str, Array]]:
     """The two files' content."""
     packer = _Packer()
-    text = json.dumps({"format": FORMAT, "model": packer.pack(model)}).encode()
+    text = json.dumps({"format": FORMAT, "model": packer.pack(model, path)}).encode()
     return text, packer.arrays | {"checksum": _checksum(text)}
+
+
+def own_classes(form: object) -> list[type]:
+    """The user's classes that must be imported before this predictor can be loaded."""
+    if not _is_own_form(type(form)):
+        return []
+    parts = [kind for part in _attributes(form).values() for kind in own_classes(part)]
+    return list(dict.fromkeys([type(form), *parts]))
 
 
 def save(model: object, folder: Path) -> None:
@@ -87,29 +100,36 @@ class _Packer:
         self._paths: dict[int, str] = {}  # what several fields share is stored once
 
     def pack(self, value: Any, path: str = "model") -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        if value is None or isinstance(value, str | int | float):
+        if isinstance(value, np.number | np.bool_):
+            value = value.item()
+        if _is_plain(value):
             return value
-        if isinstance(value, tuple | list):
-            return [self.pack(part, f"{path}.{n}") for n, part in enumerate(value)]
-        if isinstance(value, dict):
+        if type(value) in (tuple, list):
+            parts = [self.pack(part, f"{path}.{n}") for n, part in enumerate(value)]
+            return {"list": parts} if isinstance(value, list) else parts
+        if type(value) is dict and all(isinstance(name, str) for name in value):
             return {"dict": self._pack_each(value, path)}
-        if isinstance(value, pa.Array):
+        if isinstance(value, pa.Array) and value.type in (pa.string(), pa.large_string()):
             return {"ids": value.to_pylist()}
-        if isinstance(value, np.ndarray) and value.dtype == object:
+        is_array = type(value) is np.ndarray
+        if is_array and value.dtype == object and all(map(_is_plain, value.flat)):
             return {"texts": value.tolist()}
         first = self._paths.setdefault(id(value), path)
-        if isinstance(value, np.ndarray):
+        if is_array and not value.dtype.hasobject:
             self.arrays[first] = value
             return {"array": first}
         if first != path:
             return {"same_as": first}
-        if type(value) not in TAGS:
-            name = type(value).__name__
-            raise NotStorableError(f"a {name} cannot be stored: return Terms from fit")
-        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-        return {"form": TAGS[type(value)], "fields": self._pack_each(fields, path)}
+        if type(value) in TAGS:
+            fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+            return {"form": TAGS[type(value)], "fields": self._pack_each(fields, path)}
+        if _is_own_form(type(value)):
+            name = f"{type(value).__module__}:{type(value).__qualname__}"
+            return {"own": name, "fields": self._pack_each(_attributes(value), path)}
+        raise NotStorableError(
+            f"{path} is a {type(value).__name__}, which cannot be stored: return Terms from fit, "
+            "or a Predictor that is a dataclass of arrays, numbers and text"
+        )
 
     def _pack_each(self, parts: Mapping[str, Any], path: str) -> dict[str, Any]:
         return {name: self.pack(part, f"{path}.{name}") for name, part in parts.items()}
@@ -126,6 +146,8 @@ class _Unpacker:
         match packed:
             case list():
                 return tuple(self.unpack(part, f"{path}.{n}") for n, part in enumerate(packed))
+            case {"list": parts}:
+                return list(self.unpack(parts, path))
             case {"dict": parts}:
                 return {name: self.unpack(part, f"{path}.{name}") for name, part in parts.items()}
             case {"ids": ids}:
@@ -142,6 +164,9 @@ class _Unpacker:
                     tag, fields = format_1.migrate(tag, fields)
                 self._forms[path] = _build(tag, fields)
                 return self._forms[path]
+            case {"own": name, "fields": parts}:
+                self._forms[path] = _build_own(name, self.unpack({"dict": parts}, path))
+                return self._forms[path]
         return packed
 
 
@@ -156,3 +181,51 @@ def _build(tag: str, fields: dict[str, Any]) -> Any:
             f"the model uses {tag}.{min(unknown)}, which this ratinglab lacks: upgrade ratinglab"
         )
     return CLASSES[tag](**fields)
+
+
+def _is_plain(value: Any) -> bool:
+    return value is None or isinstance(value, str | int | float)
+
+
+def _is_own_form(kind: type) -> bool:
+    built_in = kind.__module__.partition(".")[0] == "ratinglab"
+    return issubclass(kind, Predictor) and dataclasses.is_dataclass(kind) and not built_in
+
+
+def _attributes(form: Any) -> dict[str, Any]:
+    """All that an own form holds, in fields or not, but for what it can work out again."""
+    names = [field.name for field in dataclasses.fields(form)] + list(vars(form))
+    return {
+        name: getattr(form, name)
+        for name in names
+        if not isinstance(getattr(type(form), name, None), cached_property) and hasattr(form, name)
+    }
+
+
+def _build_own(name: str, attributes: dict[str, Any]) -> Any:
+    """The form as it was. Its `__init__` is not run, as `__post_init__` has had its effect."""
+    module, _, class_name = name.partition(":")
+    named = [k for k in _subclasses(Predictor) if k.__qualname__ == class_name and _is_own_form(k)]
+    # A script's class is in `__main__` when the script runs, and in its module when it is imported.
+    kinds = [kind for kind in named if kind.__module__ == module] or [
+        kind for kind in named if "__main__" in (module, kind.__module__)
+    ]
+    if not kinds:
+        raise RatinglabError(
+            f"the model uses the class {class_name} of the module {module}: import that class, "
+            "and then load the model, in Python"
+        )
+    kind: Any = kinds[-1]  # the latest, where a notebook has defined it again
+    form = object.__new__(kind)
+    for attribute, value in attributes.items():
+        object.__setattr__(form, attribute, value)
+    for field in dataclasses.fields(kind):
+        if field.init and not hasattr(form, field.name):
+            raise RatinglabError(f"the model was saved before {class_name} had {field.name}")
+    return form
+
+
+def _subclasses(kind: Any) -> Iterator[type]:
+    for subclass in kind.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)

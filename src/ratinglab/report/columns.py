@@ -1,9 +1,13 @@
-"""A leaderboard's columns and its verdict, in the same words for the terminal and the report."""
+"""A comparison's columns and its verdict, in the same words for the terminal and the report."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
 
 from ratinglab.evaluation.comparison import Leaderboard
-from ratinglab.evaluation.metrics import metrics_of
+from ratinglab.evaluation.metrics import Metric, metrics_of
+from ratinglab.evaluation.study import Study
 
 
 @dataclass(frozen=True)
@@ -20,8 +24,30 @@ def other_scores(board: Leaderboard, part: str) -> list[Column]:
     length = board.list_length
     metrics = metrics_of("predictions") + metrics_of("lists", length)
     columns = [Column(f"{part}_{m.name}", m.label) for m in metrics if m.name != board.metric.name]
-    columns.append(Column(f"{part}_catalogue_share_at_{length}", "Catalogue", "{:.1%}"))
+    if _unknown_share(board, part):
+        columns.insert(0, Column(f"{part}_known_rmse", "known RMSE"))
+    columns.append(Column(f"{part}_catalogue_share_at_{length}", "catalogue", "{:.1%}"))
+    users = f"{part}_list_users"
+    if users in board.table and board.table[users].nunique() > 1:  # a slow model lists for fewer
+        columns.append(Column(users, "users with lists", "{:,.0f}"))
     return [column for column in columns if column.name in board.table]
+
+
+def refit_scores(board: Leaderboard) -> list[Column]:
+    """The score of the models that were fitted again on `train` and `test`, if any was."""
+    name = f"refit_validation_{board.metric.name}"
+    return [Column(name, f"refit validation {board.metric.label}")] if name in board.table else []
+
+
+def below_target(board: Leaderboard) -> list[str]:
+    """Whether each run's RMSE on the last hold-out is below the board's target."""
+    scores = board.table.reindex(columns=[f"{board.parts[-1]}_rmse"]).iloc[:, 0]
+    return ["" if pd.isna(rmse) else "yes" if rmse < board.target else "no" for rmse in scores]
+
+
+def number(value: Any, form: str = "{:.4f}") -> str:
+    """A number as text, or nothing where it is missing."""
+    return "" if pd.isna(value) else form.format(value)
 
 
 def verdict(board: Leaderboard) -> str:
@@ -29,8 +55,7 @@ def verdict(board: Leaderboard) -> str:
     metric, part = board.metric, board.parts[0]
     ranked = board.table.dropna(subset="rank")
     best, others = ranked.iloc[0], ranked.iloc[1:]
-    end = "highest" if metric.higher_is_better else "lowest"
-    text = f"{best['name']} has the {end} {metric.label} on {part}"
+    text = f"{best['name']} has the {_best(metric)} {metric.label} on {part}"
     text += f", {best[f'{part}_{metric.name}']:.4f}"
     if len(others):
         second = others.iloc[0]
@@ -40,6 +65,8 @@ def verdict(board: Leaderboard) -> str:
             text += f". It cannot be told apart from {', '.join(close)}"
         else:
             text += ". Its lead over every other run is clear"
+    if share := _unknown_share(board, part):
+        text += f". {share:.1%} of the {part} rows have an unknown user or item"
     popular = f"{part}_popular_ndcg_at_{board.list_length}"
     if popular in board.table:
         score = board.table[popular].dropna().iloc[0]
@@ -47,3 +74,29 @@ def verdict(board: Leaderboard) -> str:
     if metric.table == "lists":
         text += f". The ranking rests on the lists of {board.users:,} users"
     return f"{text}."
+
+
+def study_verdict(study: Study) -> str:
+    """Who leads on the mean over the seeds or, with one seed, on the leaderboard."""
+    if (table := study.over_seeds) is None:
+        return verdict(study.boards[0])
+    metric, part, seeds = study.metric, study.parts[0], len(study.seeds)
+    best, score = table.iloc[0], f"{part}_{metric.name}"
+    spread = f"{best[f'{score}_mean']:.4f} (standard deviation {best[f'{score}_std']:.4f})"
+    if len(table) == 1:
+        return f"{best['name']} has a mean {metric.label} on {part} of {spread} over {seeds} seeds."
+    second = table.iloc[1]
+    return (
+        f"{best['name']} has the {_best(metric)} mean {metric.label} on {part} over {seeds} seeds, "
+        f"{spread}, {abs(second['gap_mean']):.4f} ahead of {second['name']}. "
+        f"It comes first with {best['wins']} of the {seeds} seeds."
+    )
+
+
+def _best(metric: Metric) -> str:
+    return "highest" if metric.higher_is_better else "lowest"
+
+
+def _unknown_share(board: Leaderboard, part: str) -> float:
+    column = f"{part}_unknown_share"
+    return float(board.table[column].max()) if column in board.table else 0.0

@@ -1,4 +1,4 @@
-"""Figures of the tables that describe a data set."""
+"""Figures of the tables that describe a data set. Their docstrings are their captions."""
 
 from collections.abc import Callable
 
@@ -9,12 +9,12 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from ratinglab.arrays import Array
-from ratinglab.report.model_plots import as_years, rating_bars, shorten, singular_values
+from ratinglab.report.model_plots import as_dates, rating_bars, shorten, singular_values, time_axis
 from ratinglab.report.style import BLUE, ORANGE, log_axis, panels
 
 
 def rating_shares(table: pd.DataFrame) -> Figure:
-    """Each rating's share."""
+    """Each rating's share of all ratings."""
     figure, (axes,) = panels()
     rating_bars(axes, table["rating"], table["share"])
     axes.set(title="Share of each rating")
@@ -22,7 +22,7 @@ def rating_shares(table: pd.DataFrame) -> Figure:
 
 
 def activity(table: pd.DataFrame) -> Figure:
-    """Ratings per user and per item."""
+    """How many users, and how many items, have at least so many ratings."""
     figure, all_axes = panels(2)
     for axes, (kind, rows) in zip(all_axes, table.groupby("kind", sort=False), strict=True):
         axes.plot(rows["ratings"], rows["with_at_least"], marker=".", markersize=3)
@@ -56,7 +56,7 @@ def genres(table: pd.DataFrame) -> Figure:
 
 
 def decades(table: pd.DataFrame) -> Figure:
-    """Release decade by rating."""
+    """The ratings of the movies from each decade, and each rating's share of them."""
     counts = table.pivot(index="decade", columns="rating", values="ratings")
     figure, (totals, shares) = panels(2, height=min(12, max(3.2, 1.4 + 0.24 * len(counts))))
     rows = np.arange(len(counts))
@@ -82,22 +82,21 @@ def eras(table: pd.DataFrame) -> Figure:
     for era, rows in table.groupby("era", sort=False):
         if era == "Year unknown" and rows["ratings"].sum() < 0.01 * table["ratings"].sum():
             continue
-        years, means = as_years(rows["month"]), rows["mean_rating"].to_numpy()
-        (line,) = axes.plot(*_smooth(years, means, rows["ratings"].to_numpy()), lw=2, label=era)
-        axes.scatter(years, means, 7, line.get_color(), alpha=0.3, linewidths=0)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.locator_params("x", integer=True)
+        days, means = as_dates(rows["month"]), rows["mean_rating"].to_numpy()
+        (line,) = axes.plot(*_smooth(days, means, rows["ratings"].to_numpy()), lw=2, label=era)
+        axes.scatter(days, means, 7, line.get_color(), alpha=0.3, linewidths=0)
+    time_axis(axes)
     axes.set(
-        title="Monthly mean rating, by release era", xlabel="Year of rating", ylabel="Mean rating"
+        title="Monthly mean rating, by release era", xlabel="Date of rating", ylabel="Mean rating"
     )
     figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 
-def _smooth(years: Array, means: Array, counts: Array) -> tuple[Array, Array]:
+def _smooth(days: Array, means: Array, counts: Array) -> tuple[Array, Array]:
     """A moving mean under a Gaussian window, in which a month with more ratings counts more."""
-    grid = np.linspace(years.min(), years.max(), 100)
-    distance = np.square((grid[:, None] - years) / max(np.ptp(years) / 15, 1 / 12))
+    grid = np.linspace(days.min(), days.max(), 100)
+    distance = np.square((grid[:, None] - days) / max(np.ptp(days) / 15, 30))
     weights = np.sqrt(counts) * np.exp((distance.min(axis=1, keepdims=True) - distance) / 2)
     return grid, weights @ means / weights.sum(axis=1)
 

@@ -1,7 +1,9 @@
-"""Figures of the tables that models put in their `FitLog`."""
+"""Figures of the tables that models put in their `FitLog`. Docstrings are captions."""
 
 from collections.abc import Callable
+from typing import Any
 
+import matplotlib.dates
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,6 +14,8 @@ from ratinglab.report.style import BLUE, GREY, ORANGE, panels
 
 _MAX_TERMS = 40  # in the coefficient plot
 _LABELS = 14  # in a plot of profiles
+_MONTH, _MAX_TICKS = 30.4, 7  # days, and labels of months that fit on an axis
+_dates: Any = matplotlib.dates  # which has no type annotations
 
 
 def draws(table: pd.DataFrame) -> Figure:
@@ -25,7 +29,7 @@ def draws(table: pd.DataFrame) -> Figure:
 
 
 def effects(table: pd.DataFrame) -> Figure:
-    """A histogram of each effect."""
+    """How the fitted effects are distributed."""
     figure, all_axes = panels(table["effect"].nunique(), height=3.4)
     for axes, (name, bins) in zip(all_axes, table.groupby("effect", sort=False), strict=True):
         axes.stairs(bins["count"], [*bins["low"], bins["high"].iloc[-1]], fill=True, color=BLUE)
@@ -41,12 +45,11 @@ def month_effects(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panels()
     area = 4 + 60 * table["ratings"] / table["ratings"].max()
     axes.axhline(0, color=GREY, linewidth=0.8)
-    axes.scatter(as_years(table["month"]), table["effect"], area, alpha=0.7, linewidths=0)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.locator_params("x", integer=True)
+    axes.scatter(as_dates(table["month"]), table["effect"], area, alpha=0.7, linewidths=0)
+    time_axis(axes)
     axes.set(
         title="Month effects (larger dots have more ratings)",
-        xlabel="Year of rating",
+        xlabel="Date of rating",
         ylabel="Effect on the rating",
     )
     return figure
@@ -77,8 +80,8 @@ def coefficients(table: pd.DataFrame) -> Figure:
 
 
 def singular_values(table: pd.DataFrame) -> Figure:
-    """Singular values by rank; of a long run, the first 35 as well."""
-    parts = [table, table.head(35)] if len(table) > 50 else [table]
+    """The largest singular values of the matrix."""
+    parts = [table, table.head(35)] if len(table) > 50 else [table]  # the second study's two
     figure, all_axes = panels(len(parts))
     for axes, part in zip(all_axes, parts, strict=True):
         axes.plot(part["rank"], part["singular_value"], "o", markersize=3)
@@ -119,10 +122,23 @@ def rating_bars(axes: Axes, ratings: pd.Series, shares: pd.Series, label: str = 
     axes.set(xlabel="Rating", ylabel="Share")
 
 
-def as_years(months: pd.Series) -> Array:
-    """Months such as `1995-07` as years such as 1995.5."""
-    years: Array = 1970 + months.to_numpy("datetime64[M]").astype(np.int64) / 12
-    return years
+def as_dates(months: pd.Series) -> Array:
+    """Months such as `1995-07` as Matplotlib's numbers for their first days."""
+    days: Array = _dates.date2num(months.to_numpy("datetime64[M]"))
+    return days
+
+
+def time_axis(axes: Axes) -> None:
+    """Label the x axis with years or, over a shorter time, with months such as 1997-10."""
+    first, last = axes.get_xlim()
+    axes.set_xlim(first - _MONTH / 2, last + _MONTH / 2)
+    months = (last - first) / _MONTH
+    step = next((step for step in (1, 2, 3, 6) if months <= _MAX_TICKS * step), None)
+    if step is None:
+        axes.xaxis.set_major_locator(_dates.AutoDateLocator(minticks=2, maxticks=8))
+    else:
+        axes.xaxis.set_major_locator(_dates.MonthLocator(range(1, 13, step)))
+    axes.xaxis.set_major_formatter(_dates.DateFormatter("%Y" if step is None else "%Y-%m"))
 
 
 def shorten(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The figures that any model's run may have."""
+"""The figures that any model's run may have. Their docstrings are their captions."""
 
 from collections.abc import Callable
 from functools import partial
@@ -45,7 +45,7 @@ def search_history(table: pd.DataFrame, metric: Metric) -> Figure:
 
 
 def importance(table: pd.DataFrame) -> Figure:
-    """Which keys set the best trials apart."""
+    """How much each key sets the best trials apart from the others."""
     figure, (axes,) = panels(height=1.4 + 0.35 * len(table))
     axes.bar_label(axes.barh(table["key"], table["importance"]), fmt="%.2f", padding=3)
     axes.invert_yaxis()
@@ -69,9 +69,9 @@ def error_by_rating(table: pd.DataFrame) -> Figure:
 
 
 def error_by_count(table: pd.DataFrame, series: str = "part") -> Figure:
-    """The error by how many training ratings the user, and the item, have."""
+    """The RMSE by how many training ratings the user, and the item, have."""
     names = table[series].unique()
-    figure, both = panels(2, height=3.6 if len(names) < 3 else 4.6)
+    figure, both = panels(rows=2, height=2.6 + 0.1 * len(names))
     titles = {"user": "Error by user activity", "item": "Error by item popularity"}
     for axes, (side, title) in zip(both, titles.items(), strict=True):
         rows = table[table["side"] == side]
@@ -82,12 +82,13 @@ def error_by_count(table: pd.DataFrame, series: str = "part") -> Figure:
             axes.plot(at, line["rmse"], "o-", color=colour, markersize=4)
         axes.set_xticks(range(len(bands)), bands["band"], rotation=35, ha="right")
         axes.set(title=title, xlabel=f"The {side}'s training ratings", ylabel="RMSE")
-    figure.legend(both[0].lines, names[: len(COLOURS)], loc="outside lower center", ncols=2)
+    columns = 2 if max(map(len, names)) < 30 else 1
+    figure.legend(both[0].lines, names[: len(COLOURS)], loc="outside lower center", ncols=columns)
     return figure
 
 
 def folds(table: pd.DataFrame, metric: Metric) -> Figure:
-    """Each fold's score."""
+    """Each fold's score, and their mean."""
     figure, (axes,) = panels()
     scores = table.get(f"cv_{metric.name}", table["fold"] * np.nan)  # none with ranking=false
     axes.plot(table["fold"], scores, "o", label="Fold")

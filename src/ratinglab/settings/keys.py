@@ -128,9 +128,13 @@ class Keys(BaseModel):
         defaults = self.defaults()
         return {name: text for name, text in self.as_given().items() if text != defaults[name]}
 
+    def set_values(self) -> dict[str, Any]:
+        """The values that make these settings again."""
+        return self.model_dump(by_alias=True, exclude_unset=True)
+
     def with_values(self, **values: Any) -> Self:
         """A copy with these keys set."""
-        return type(self)(**self.model_dump(by_alias=True, exclude_unset=True) | values)
+        return type(self)(**self.set_values() | values)
 
 
 def parse_keys(values: Mapping[str, Any], *kinds: type[Keys]) -> list[Any]:

@@ -75,6 +75,7 @@ class ExperimentKeys(SourceKeys):
 
     spec: str = key("capstone", "A YAML file, or capstone, svd_vs_knn, leaderboard or top_n")
     data: OptionalText = key(None, "A name or a path, in place of the spec's data")  # type: ignore[assignment]
+    seed: OptionalText = key(None, "A seed, or several with commas, in place of the spec's")
     resume: OptionalText = key(None, _RESUME)
     scheduler: OptionalText = key(None, _SCHEDULER)
 
@@ -96,6 +97,13 @@ class CompareKeys(Keys):
         if self.force and self.register_as is None:
             raise ValueError("force=true needs register=NAME")
         return self
+
+
+class ReportKeys(Keys):
+    """The keys of `report`."""
+
+    run: str = key(..., "The id of an experiment, a comparison, a model's run or an eda run")
+    output: str = key("report", "A new folder to write")
 
 
 class PredictKeys(ReadKeys):

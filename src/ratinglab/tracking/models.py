@@ -1,7 +1,10 @@
-"""Logging a model as a pyfunc, finding it again, and registering it."""
+"""Logging a model as a pyfunc, and finding it again."""
 
+import os
 import re
+import shutil
 import zipfile
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,14 +13,23 @@ from typing import Any
 import mlflow
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import Model
+from mlflow.utils.file_utils import local_file_uri_to_path
 
 from ratinglab.errors import RatinglabError
 from ratinglab.recommender import fitted
 from ratinglab.recommender.fitted import Fitted
 from ratinglab.recommender.served import example
-from ratinglab.tracking.connection import cleaning_up, patiently, store_errors, wait_notice
+from ratinglab.recommender.storage import own_classes
+from ratinglab.report.markdown import code_block, escape
+from ratinglab.tracking.connection import (
+    cleaning_up,
+    patiently,
+    store_address,
+    store_errors,
+    wait_notice,
+)
 from ratinglab.tracking.pyfunc import signature
-from ratinglab.tracking.runs import Run, get_run
+from ratinglab.tracking.runs import Run, description_tag, get_run
 from ratinglab.tracking.store import current_model_uri, read_store
 
 MODEL_URI = "ratinglab.model_uri"
@@ -35,10 +47,16 @@ _SCORING_CODE = (
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "scipy", "threadpoolctl")
 
 
-def log_model(run: Run, model: Fitted, tags: dict[str, str]) -> str:
-    """Log the model under the name `model`. Returns its id."""
-    client = run.client
-    logged = client.create_logged_model(run.experiment_id, "model", run.id, tags, model.settings)
+def log_model(
+    run: Run, model: Fitted, tags: dict[str, str], label: str | None = None, summary: str = ""
+) -> str:
+    """Log the model under its `label`. Returns its id.
+
+    Its description, and the run's, is the Markdown `summary` with code that loads the model.
+    """
+    client, label = run.client, label or model.name
+    name = re.sub(r"[/:.%\"']", "_", label)[:250]  # MLflow refuses these in a model's name
+    logged = client.create_logged_model(run.experiment_id, name, run.id, tags, model.settings)
     try:
         with TemporaryDirectory() as scratch:
             data, folder = Path(scratch, "ratinglab"), Path(scratch, "model")
@@ -61,13 +79,17 @@ def log_model(run: Run, model: Fitted, tags: dict[str, str]) -> str:
                 pip_requirements=[f"{name}=={version(name)}" for name in needed],
             )
             client.log_model_artifacts(logged.model_id, str(folder))
+            _add_to_run(run, logged.artifact_location, folder)
     except BaseException as error:
         with cleaning_up(error):
             client.finalize_logged_model(logged.model_id, "FAILED")
         raise
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
-    run.log(tags={MODEL_URI: f"models:/{logged.model_id}"})
+    uri = f"models:/{logged.model_id}"
+    described = description_tag(f"{summary or escape(label)}\n\n{_snippet(model, uri)}")
+    client.set_logged_model_tags(logged.model_id, described)
+    run.log(tags={MODEL_URI: uri} | tags | described)
     return str(logged.model_id)
 
 
@@ -95,6 +117,42 @@ def model_of(record: Any) -> str:
     if MODEL_URI not in record.data.tags:
         raise RatinglabError(f"run {record.info.run_id} ({record.info.run_name}) has no model")
     return str(record.data.tags[MODEL_URI])
+
+
+def _add_to_run(run: Run, location: str, folder: Path) -> None:
+    """Make the model the run's artifact `model` too, which is where `runs:/ID/model` leads."""
+    places = location, run.fetch().info.artifact_uri
+    if all(map(_is_local, places)):
+        source, artifacts = (Path(local_file_uri_to_path(place)) for place in places)
+        shutil.rmtree(artifacts / "model", ignore_errors=True)  # that of an interrupted run
+        with suppress(OSError):  # not every disk has hard links, which take no room
+            shutil.copytree(source, artifacts / "model", copy_function=os.link)
+            return
+    run.client.log_artifacts(run.id, str(folder), "model")
+
+
+def _is_local(uri: str) -> bool:
+    return uri.startswith("file:") or Path(uri).is_absolute()
+
+
+def _snippet(model: Fitted, uri: str) -> str:
+    """Code that loads the model and uses it."""
+    pairs = example(model)
+    lines = ["import mlflow", "import pandas as pd", "import ratinglab"]
+    for kind in own_classes(model.scorer.predictor):
+        if kind.__module__ == "__main__" or "<locals>" in kind.__qualname__:
+            lines.append(f"# First define or import the class {kind.__name__}.")
+        else:
+            lines.append(f"import {kind.__module__}  # defines {kind.__name__}")
+    lines.append("")
+    if store_address() == mlflow.get_tracking_uri():  # or else it holds a password
+        lines.append(f"mlflow.set_tracking_uri({store_address()!r})")
+    lines += [
+        f"model = ratinglab.load({uri!r})",
+        f"print(model.predict(pd.DataFrame({pairs.head(2).to_dict('list')!r})))",
+        f"print(model.recommend(user={pairs['user'][0]!r}))",
+    ]
+    return code_block("\n".join(lines), "python")
 
 
 def _bundle(path: Path) -> None:

@@ -6,7 +6,9 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
-from ratinglab.tracking.store import store_errors
+from ratinglab.report.markdown import escape
+from ratinglab.tracking.connection import store_errors
+from ratinglab.tracking.runs import DESCRIPTION
 
 CHAMPION = "champion"
 
@@ -34,5 +36,9 @@ def make_champion(client: MlflowClient, name: str, run_id: str, model_uri: str) 
         known = client.search_model_versions(f"run_id = '{run_id}'")
         versions = [version for version in known if version.name == name]
         version = (versions[0] if versions else mlflow.register_model(model_uri, name)).version
+        if not versions:
+            run = client.get_run(run_id)
+            description = run.data.tags.get(DESCRIPTION) or escape(f"{run.info.run_name}.")
+            client.update_model_version(name, version, description)
         client.set_registered_model_alias(name, CHAMPION, version)
     return str(version)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,9 +13,11 @@ from typing import Any
 
 import mlflow
 from mlflow import MlflowClient, entities
+from mlflow.utils.name_utils import _GENERATOR_NOUNS, _GENERATOR_PREDICATES
 
 from ratinglab.errors import RatinglabError
 from ratinglab.progress import say
+from ratinglab.report.markdown import escape
 from ratinglab.tracking.connection import (
     ReadOnlyStoreError,
     cleaning_up,
@@ -28,8 +29,9 @@ from ratinglab.tracking.heartbeat import beat, heartbeat, live_process
 from ratinglab.tracking.store import open_store, relocate, store_lock
 
 KIND, IDENTITY = "ratinglab.kind", "ratinglab.identity"
-PARENT = "mlflow.parentRunId"
-_ERROR = "ratinglab.error"
+PARENT, ENTRY_POINT = "mlflow.parentRunId", "mlflow.project.entryPoint"
+DESCRIPTION, ERROR = "mlflow.note.content", "ratinglab.error"
+_MAX_DESCRIPTION = 5000  # letters: the least that MLflow's stores allow in a tag or a version's
 # What to call a difference in the parts of an identity that are digests.
 _DIFFERENCES = {
     "split_digest": "other data, or another split",
@@ -51,15 +53,17 @@ class Run:
         return self.client.get_run(self.id)
 
     def describe(self, name: str, kind: str, tags: Mapping[str, str] | None = None) -> None:
-        """Name the run, and say what kind it is."""
-        record = self.fetch()
-        invented = re.fullmatch(r"[a-z]+-[a-z]+-\d+", record.info.run_name)
-        if "mlflow.project.entryPoint" in record.data.tags and not invented:
+        """Name the run, and say what kind it is. That is its description until it has a result."""
+        record, described = self.fetch(), description_tag(escape(f"{name}."))
+        if ENTRY_POINT in record.data.tags and not _is_invented(record.info.run_name):
             name = record.info.run_name  # from `mlflow run --run-name`
-        self.log(tags={"mlflow.runName": name[:250], KIND: kind, **(tags or {})})
+        self.log(tags={"mlflow.runName": name[:250], KIND: kind, **described, **(tags or {})})
 
     def log_params(self, params: Mapping[str, str]) -> None:
-        """Log the keys that the run lacks: `mlflow run` has logged some, in its own spelling."""
+        """Log the keys that the run lacks: `mlflow run` has logged some, in its own spelling.
+
+        A run's page shows them in the order in which they were logged.
+        """
         logged = self.fetch().data.params
         self.log(params={key: value for key, value in params.items() if key not in logged})
 
@@ -122,7 +126,8 @@ class Run:
             except BaseException as error:
                 with cleaning_up(error):
                     self._abort(_status_after(error))
-                    self.log(tags={_ERROR: str(error)[:1000] or "interrupted"})
+                    reason = str(error)[:1000] or "interrupted"
+                    self.log(tags={ERROR: reason} | description_tag(escape(f"Stopped: {reason}")))
                 raise
             self.client.set_terminated(self.id)
 
@@ -134,13 +139,24 @@ class Run:
                 raise RatinglabError(f"resume={self.id}: {reason}")
             beat(self.client, self.id)
             self.client.update_run(self.id, "RUNNING")
-        if _ERROR in record.data.tags:
-            self.client.delete_tag(self.id, _ERROR)
+        if ERROR in record.data.tags:
+            self.client.delete_tag(self.id, ERROR)
 
     def _abort(self, status: str) -> None:
         self.client.set_terminated(self.id, status)
         for record in self.children("attributes.status = 'RUNNING'"):
             self.sibling(record)._abort(status)
+
+
+def description_tag(markdown: str) -> dict[str, str]:
+    """The tag that the UI shows as a run's or a logged model's description."""
+    return {DESCRIPTION: markdown[:_MAX_DESCRIPTION]}
+
+
+def describe_own_run(client: MlflowClient, name: str, kind: str) -> None:
+    """Name the run that `mlflow run` has made for a command which needs none."""
+    if run_id := os.environ.get("MLFLOW_RUN_ID"):
+        Run(client, run_id, "").describe(name, kind)
 
 
 def identity_tag(identity: Mapping[str, str]) -> dict[str, str]:
@@ -193,8 +209,7 @@ def resumable_run(
     with store_errors(), patiently():
         run.reopen(identity)
     with run.running():
-        if own := os.environ.get("MLFLOW_RUN_ID"):  # `mlflow run` has made a run all the same
-            Run(client, own, "").describe(f"resume {record.info.run_name}", "resume")
+        describe_own_run(client, f"resume {record.info.run_name}", "resume")
         yield run
 
 
@@ -228,6 +243,13 @@ def _why_not_resume(record: Any, identity: Mapping[str, str]) -> str | None:
     if process := live_process(record):
         return f"that run is still going, in {process}"
     return None
+
+
+def _is_invented(name: str) -> bool:
+    """Whether MLflow made this name up, as merry-owl-42. Nothing else tells it from a user's."""
+    *words, number = name.split("-")
+    known = len(words) == 2 and words[0] in _GENERATOR_PREDICATES and words[1] in _GENERATOR_NOUNS
+    return known and number.isdigit()
 
 
 def _status_after(error: BaseException) -> str:

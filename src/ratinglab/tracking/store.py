@@ -89,14 +89,6 @@ def store_lock() -> AbstractContextManager[object]:
     return FileLock(f"{file}.lock") if file else nullcontext()
 
 
-def runs_link(experiment_id: str) -> str:
-    """The address of the runs table. The UI's front page is a view without one."""
-    page = f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
-    if is_server():
-        return store_address().rstrip("/") + page
-    return f"http://127.0.0.1:5000{page} (after `make ui` or `mlflow ui`)"
-
-
 def _connect() -> MlflowClient:
     """A client of a store that has answered once. A wrong address fails in seconds."""
     client = MlflowClient()

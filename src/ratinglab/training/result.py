@@ -8,6 +8,7 @@ import pandas as pd
 
 from ratinglab.models.base import FitLog
 from ratinglab.recommender.fitted import Fitted
+from ratinglab.report.descriptions import describe_unknown
 
 if TYPE_CHECKING:
     from ratinglab.training.search import Search
@@ -30,8 +31,12 @@ class Result:
     def __repr__(self) -> str:
         headline = "rmse" if self.predictions else r"ndcg_at_\d+"
         pattern = rf"(refit_)?(test|validation|cv)_{headline}(_std)?"
-        names = [name for name in self.metrics if re.fullmatch(pattern, name)]
-        return ", ".join(f"{name} {self.metrics[name]:.4f}" for name in names)
+        scores = []
+        for name, value in self.metrics.items():
+            if re.fullmatch(pattern, name):
+                unknown = describe_unknown(self.metrics, name.removesuffix("_rmse"))
+                scores.append(f"{name} {value:.4f}" + (f" ({unknown})" if unknown else ""))
+        return ", ".join(scores) or "no scores (ranking=false)"
 
     def describe_lists(self) -> list[str]:
         """A line on each hold-out's lists, and one of advice if popularity alone does better."""

@@ -23,6 +23,7 @@ from ratinglab.settings.options import RunKeys
 from ratinglab.training.executor import Executor
 from ratinglab.training.prepare import PreparedData
 from ratinglab.training.result import Result
+from ratinglab.training.timing import timed_fits
 from ratinglab.training.trial import Journal
 
 _REFITTED_ON = {"train_test": ("test",), "all": ("test", "validation")}
@@ -82,7 +83,7 @@ def _run_split(
         from ratinglab.training.search import search
 
         say("%s: searching %d trials on an inner cut of train", label, model.trials)
-        with timed(metrics, "search"):
+        with timed_fits(metrics, "search", model, prepared.split(fold).train):
             found = search(model, keys, executor, fold, journal)
         model = model.with_values(**found.best.params)
         metrics[f"inner_{found.metric.name}"] = found.best.scores[-1]
@@ -155,7 +156,7 @@ def _score_one_fit(model: Model, keys: RunKeys, split: Split) -> tuple[Result, F
 
 def _fit(model: Model, split: Split, result: Result) -> Fitted:
     train, log = split.train, result.log
-    with bar("fit") as progress, timed(result.metrics, "fit"):
+    with bar("fit") as progress, timed_fits(result.metrics, "fit", model, train):
 
         def show(step: int, steps: int, _: object) -> None:
             progress.total = steps

@@ -1,6 +1,5 @@
 """One trial: a fit on the inner cut, stopped early if it falls behind."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,6 +15,7 @@ from ratinglab.recommender.scorer import Scorer
 from ratinglab.scoring.base import Predictor
 from ratinglab.settings.options import RunKeys
 from ratinglab.training.prepare import PreparedData
+from ratinglab.training.timing import timed_fits
 
 CHECKPOINTS = 5  # evenly spaced scores per trial; the last is the final one
 _LIST_USERS = 3_000  # whose lists score a trial: the same for all trials, so the noise cancels
@@ -79,19 +79,20 @@ def run_trial(
             if judged and metric.loss(scores[-1]) > metric.loss(to_beat[len(scores) - 1]):
                 raise _Pruned
 
-    start = time.perf_counter()
+    times: dict[str, float] = {}
     state: Literal["complete", "pruned", "failed"] = "complete"
     message = ""
-    try:
-        candidate = model.with_values(**params)
-        candidate.check(inner.train)
-        predictor = candidate.fit(inner.train, FitLog(watch))
-        record(last_step, predictor)
-    except _Pruned:
-        state = "pruned"
-    except RatinglabError as error:  # such as a learning rate that diverges
-        state, message = "failed", str(error)
-    return Trial(number, params, state, steps, scores, time.perf_counter() - start, message)
+    with timed_fits(times, "trial", model, inner.train):
+        try:
+            candidate = model.with_values(**params)
+            candidate.check(inner.train)
+            predictor = candidate.fit(inner.train, FitLog(watch))
+            record(last_step, predictor)
+        except _Pruned:
+            state = "pruned"
+        except RatinglabError as error:  # such as a learning rate that diverges
+            state, message = "failed", str(error)
+    return Trial(number, params, state, steps, scores, times["trial_seconds"], message)
 
 
 def _scoring(

@@ -30,6 +30,7 @@ class BayesMf(Model):
     """
 
     name = "bayes_mf"
+    imports = ("ratinglab.models.bayes_mf.fit", "scipy.sparse.linalg")
 
     factors: int = key(46, "Factors per user and per item", ge=1, le=1024)
     sweeps: int = key(400, "Gibbs sweeps; the first quarter is burn-in", ge=2, le=1_000_000)

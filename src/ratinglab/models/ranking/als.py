@@ -27,6 +27,7 @@ class Als(RankingModel):
     """
 
     name = "als"
+    imports = ("ratinglab.kernels.als", "scipy.sparse")
 
     # The defaults were chosen on inner cuts of eight sets, with densities from 0.04% to 4%.
     factors: int = key(

@@ -29,6 +29,7 @@ class Ease(RankingModel):
     """
 
     name = "ease"
+    imports = ("ratinglab.kernels.item_weights", "scipy.linalg", "scipy.sparse")
 
     trials: int = trials_key(10)
     regularization: float = key(

@@ -40,6 +40,7 @@ class Ranker(RankingModel):
     """
 
     name = "ranker"
+    imports = ("ratinglab.kernels", "lightgbm", "scipy.optimize")
 
     inner_split: Literal["auto", "random", "latest", "time", "users"] = key(
         "auto", "The cut that the blend learns from; auto is the run's split"
