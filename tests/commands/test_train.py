@@ -76,7 +76,7 @@ def test_a_model_reloads_where_ratinglab_is_not_installed(store, small, name, ke
     assert done.returncode == 0, done.stderr
     score, source = done.stdout.split()
     assert float(score) == pytest.approx(result.metrics["validation_rmse"], abs=1e-6)
-    assert "ratinglab.zip" in source
+    assert not Path(source).is_relative_to(ROOT)
     assert sorted(folder.rglob("*.*")) == files
 
 
