@@ -51,7 +51,8 @@ def test_the_walkthrough(store):
             said.append(done.stdout)
     assert runs_of(store, "model")[0].data.metrics["validation_rmse"] <= 0.870
     assert len(Path("predictions.csv").read_text().splitlines()) == 3
-    assert said[-1].count('"prediction"') == 1 + 3
+    assert said[-1].count('"score"') == 3 + 3
+    assert "because" in "".join(said)
 
 
 def test_the_experiment_example(tmp_path):

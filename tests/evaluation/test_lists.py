@@ -82,4 +82,4 @@ def test_a_mixed_experiment_is_ranked_by_its_lists_and_shows_both(store, small_f
     by_mae = ratinglab.compare(metric="mae")
     assert by_mae.table["name"].tolist() == ["mean", "ease trials=2"]
     page = (tmp_path / store.download_artifacts(by_mae.run_id, "report.html", ".")).read_text()
-    assert page.count("<h4>Recommended</h4>") == 3
+    assert page.count(">Recommended</th>") == 3

@@ -24,7 +24,7 @@ def test_the_kernel_for_large_data_agrees_at_any_thread_count(monkeypatch, shape
     ratings = make_ratings(*shape)
     sparse = ratings.matrix(ratings.rating)
     plain, _ = spectrum(sparse, 5, seed=1)
-    monkeypatch.setattr(matrix, "_COMPILE_FROM", 0)
+    monkeypatch.setattr(matrix, "COMPILE_FROM", 0)
     one, three = (spectrum(sparse, 5, 1, threads) for threads in (1, 3))
     assert one[0] == pytest.approx(plain)
     assert np.array_equal(one[1], three[1])

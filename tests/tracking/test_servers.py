@@ -65,7 +65,7 @@ def test_everything_works_through_a_tracking_server(
     mf, _ = ratinglab.track("mf", small, trials=2), ratinglab.track("mean", small)
     comparison = ratinglab.compare(register="films")
     assert comparison.report.startswith("mlflow-artifacts:")
-    assert len(list(kept.glob("1/**/arrays.npz"))) == 2
+    assert len(list(kept.glob("1/models/**/arrays.npz"))) == 2
     call("predict", {"model": comparison.champion, "pairs": small_file})
     expected = mf.model.predict(small.to_frame())["prediction"]
     assert pd.read_csv("predictions.csv")["prediction"].tolist() == pytest.approx(expected)

@@ -1,6 +1,9 @@
 """`update`: a logged model learns from new rows, and is logged as a new model."""
 
+from pathlib import Path
+
 from ratinglab.progress import say, timed
+from ratinglab.report.markdown import escape
 from ratinglab.settings.options import UpdateKeys
 from ratinglab.tracking import open_model, stored
 from ratinglab.tracking.models import log_model
@@ -21,12 +24,14 @@ def update(keys: UpdateKeys) -> str:
         "users": len(model.scorer.users) - len(parent.scorer.users),
         "items": len(model.scorer.items) - len(parent.scorer.items),
     }
+    summary = ", ".join(f"{count:,} more {name}" for name, count in added.items())
     with start_run(client) as tracked:
         say("run %s", tracked.id)
+        label = f"update of {model.name}"
         tags = {stored.MODEL: model.name, stored.PARENT_MODEL: parent_uri}
-        tracked.describe(f"update of {model.name}", "update", tags)
+        tracked.describe(label, "update", tags)
         tracked.log_params(keys.as_given())
         tracked.log(metrics | {f"added_{name}": count for name, count in added.items()})
-        model_id = log_model(tracked, model, tags)
-    counts = ", ".join(f"{count:,} more {name}" for name, count in added.items())
-    return f"{model.name}: {counts}\nparent: {parent_uri}\nmodel: models:/{model_id}"
+        description = f"{parent_uri}, updated with {Path(keys.data).name}: {summary}."
+        model_id = log_model(tracked, model, tags, label, escape(description))
+    return f"{model.name}: {summary}\nparent: {parent_uri}\nmodel: models:/{model_id}"

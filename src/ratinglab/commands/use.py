@@ -12,10 +12,11 @@ from ratinglab.io.output import check_output, write_table
 from ratinglab.io.sources import read_pairs
 from ratinglab.progress import bar, say, timed
 from ratinglab.recommender.request import split_ids
+from ratinglab.report.markdown import escape
 from ratinglab.settings.keys import Keys
 from ratinglab.settings.options import PredictKeys, RecommendKeys, SimilarKeys
 from ratinglab.tracking import open_model
-from ratinglab.tracking.runs import run_if_writable
+from ratinglab.tracking.runs import description_tag, run_if_writable
 
 _LOGGED_BYTES = 50e6  # a larger output is not copied into the store
 
@@ -103,7 +104,8 @@ def _record(
         with timed(metrics, command), bar(command, unit="batch", steps=batches) as counted:
             rows = write_table(counted, file)
         if tracked:
-            tracked.log({"rows": rows, **metrics})
+            summary = f"{command} wrote {rows:,} rows with {model} ({keys.as_given()['model']})."
+            tracked.log({"rows": rows, **metrics}, tags=description_tag(escape(summary)))
             if file.stat().st_size < _LOGGED_BYTES:
                 tracked.client.log_artifact(tracked.id, str(file))
     return f"{rows:,} rows in {output}" if output else ""

@@ -47,7 +47,7 @@ def answer(
         raise RatinglabError(_why_unused(str(unused[0]), asked.top_n))
     if asked.top_n:
         return _lists(model, frame, asked.top_n, explain=asked.explain, **filters)
-    if given := [name for name, value in filters.items() if value not in (None, 0, "")]:
+    if given := [name for name, value in filters.items() if value]:
         raise RatinglabError(f"the parameter {given[0]} is for lists, and needs top_n")
     if any(name not in frame or frame[name].hasnans for name in ("user", "item")):
         raise RatinglabError(

@@ -145,7 +145,13 @@ def _snippet(model: Fitted, uri: str) -> str:
         else:
             lines.append(f"import {kind.__module__}  # defines {kind.__name__}")
     lines.append("")
-    if store_address() == mlflow.get_tracking_uri():  # or else it holds a password
+    if mlflow.get_tracking_uri() in (
+        "sqlite:///mlflow.db",
+        f"sqlite:///{Path.cwd() / 'mlflow.db'}",
+    ):
+        lines.append("# In the folder that holds mlflow.db:")  # no path, as the folder may move
+        lines.append("mlflow.set_tracking_uri('sqlite:///mlflow.db')")
+    elif store_address() == mlflow.get_tracking_uri():  # or else it holds a password
         lines.append(f"mlflow.set_tracking_uri({store_address()!r})")
     lines += [
         f"model = ratinglab.load({uri!r})",
