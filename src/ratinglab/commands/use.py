@@ -57,8 +57,8 @@ def recommend(keys: RecommendKeys) -> str:
     if everyone:
         return _record("recommend", model.name, keys, lists, output)
     table = pd.concat(lists, ignore_index=True)
-    if len(strangers := table["user"][~table["known_user"]].unique()) and keys.ratings is None:
-        say("the model does not know user %s: such a list is for anyone", ", ".join(strangers))
+    if len(unknown := table["user"][~table["known_user"]].unique()) and keys.ratings is None:
+        say("the model does not know user %s: such a list is for anyone", ", ".join(unknown))
     written = _record("recommend", model.name, keys, [table], output)
     hidden = ["item_ratings", "known_user"] + (["user"] if table["user"].nunique() == 1 else [])
     return _show(table.drop(columns=hidden), written)

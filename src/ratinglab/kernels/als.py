@@ -28,7 +28,7 @@ _ROW_COST = 50
 _CONVERGED = 1e-20  # below this curvature, a step would be rounding error, or overflow
 
 
-class Side(NamedTuple):
+class FactorRows(NamedTuple):
     """The users or the items, with their entries grouped by row."""
 
     indptr: Array
@@ -49,7 +49,7 @@ class Solved(NamedTuple):
 
 def new_side(
     row: Array, other: Array, weight: Array, target: Array, counts: Array, penalty: Array, k: int
-) -> Side:
+) -> FactorRows:
     """A side with `k` zero factors for each row."""
     indptr = np.append(0, np.cumsum(-(-counts // GROUP) * GROUP))
     entries = np.zeros(indptr[-1] + AHEAD, ENTRY)
@@ -58,10 +58,10 @@ def new_side(
     edges = [0, *np.flatnonzero(np.diff(job_of_row)) + 1, len(counts)]
     jobs = [slice(start, stop) for start, stop in pairwise(edges)]
     padded = aligned_rows(len(counts), k)
-    return Side(indptr, entries, penalty.astype(np.float32), padded, padded[:, :k], jobs)
+    return FactorRows(indptr, entries, penalty.astype(np.float32), padded, padded[:, :k], jobs)
 
 
-def half_epoch(side: Side, fixed: Side, gram: Array, threads: int) -> Solved:
+def half_epoch(side: FactorRows, fixed: FactorRows, gram: Array, threads: int) -> Solved:
     """Improve the factors of `side` in place. `gram` is G. BLAS should be on one thread."""
     eigenvalues, basis = np.linalg.eigh(gram)
     diagonal = np.zeros(side.padded.shape[1], np.float32)

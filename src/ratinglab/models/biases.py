@@ -69,7 +69,7 @@ class TimeBias(Effects):
         terms, residual = fit_effects(train, self.shrinkage)
         month = months.codes(timestamps)
         counts = sum_by(month, len(months.names))
-        effect = _take_out(residual, month, counts, self.shrinkage)
+        effect = _subtract_means(residual, month, counts, self.shrinkage)
         seen = counts > 0
         log.tables["effects"] = _histograms(
             movie=terms.item_effect, user=terms.user_effect, month=effect[seen]
@@ -84,15 +84,15 @@ def fit_effects(train: Ratings, shrinkage: float, *, users: bool = True) -> tupl
     """The mean with movie and user effects, and what they leave of each rating."""
     residual = train.rating - np.float32(train.mean)
     terms = Terms(
-        train.mean, item_effect=_take_out(residual, train.item, train.item_counts, shrinkage)
+        train.mean, item_effect=_subtract_means(residual, train.item, train.item_counts, shrinkage)
     )
     if users:
-        effect = _take_out(residual, train.user, train.user_counts, shrinkage)
+        effect = _subtract_means(residual, train.user, train.user_counts, shrinkage)
         terms = replace(terms, user_effect=effect, new_users=Ridge.shrunken_mean(shrinkage))
     return terms, residual
 
 
-def _take_out(residual: Array, codes: Array, counts: Array, shrinkage: float) -> Array:
+def _subtract_means(residual: Array, codes: Array, counts: Array, shrinkage: float) -> Array:
     """Each group's shrunken mean, which is subtracted from `residual` in place."""
     effect: Array = sum_by(codes, len(counts), residual) / np.maximum(counts + shrinkage, 1)
     for rows in chunks(len(codes)):

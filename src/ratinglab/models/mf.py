@@ -14,6 +14,7 @@ from ratinglab.scoring.fold_in import Ridge
 from ratinglab.scoring.terms import Terms
 from ratinglab.settings.keys import Between, key
 
+_RATE_DECAY = 0.5  # the share of the learning rate that is gone by the last epoch
 _DIVERGED = 25  # a mean squared error of this many variances
 _HUGE = 1e3  # a standardised effect or factor that only divergence gives
 _FOLD_IN_USERS = 10_000  # enough to tell what users are like
@@ -104,7 +105,7 @@ class Mf(Model):
             return self._terms(train, *by_column, *by_row)
 
         for epoch in range(1, self.epochs + 1):
-            rate = self.learning_rate * (1 - 0.5 * (epoch - 1) / self.epochs)
+            rate = self.learning_rate * (1 - _RATE_DECAY * (epoch - 1) / self.epochs)
             loss = sgd.run_epoch(grid, of_rows, of_columns, rate, self.threads)
             if np.isnan(loss) or loss >= _DIVERGED:
                 raise self._diverged()

@@ -79,7 +79,7 @@ def latest_time(*histories: History | None) -> int:
     return max(history.latest for history in histories if history is not None)
 
 
-def add_rows(old: Ratings, new: Ratings, now: int, *, add_weights: bool) -> tuple[Ratings, Array]:
+def join_rows(old: Ratings, new: Ratings, now: int, *, add_weights: bool) -> tuple[Ratings, Array]:
     """`old` and then `new`, each pair once, and the rows of `old` that were replaced.
 
     Both have the same id tables. New rows without timestamps are taken to be from `now`. A later

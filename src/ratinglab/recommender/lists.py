@@ -11,7 +11,7 @@ from ratinglab.data.ratings import NO_TIME, Ratings
 from ratinglab.data.recoding import recoded
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.recommender.candidates import Candidates
-from ratinglab.recommender.history import History, add_rows, latest_time
+from ratinglab.recommender.history import History, join_rows, latest_time
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.recommender.top_n import top_n_in_tiers
 
@@ -126,7 +126,7 @@ class ListMaker:
         if known.timestamp is not None and (known.timestamp == NO_TIME).all():
             known = replace(known, timestamp=None)
         for part in later:
-            known, _ = add_rows(known, part, self.now, add_weights=known.clicks)
+            known, _ = join_rows(known, part, self.now, add_weights=known.clicks)
         return self._with_attributes(known)
 
     def _with_attributes(self, ratings: Ratings) -> Ratings:

@@ -19,7 +19,7 @@ MAX_LIST_ROWS = 1_000_000  # about 130 MB of JSON, which the server builds in me
 _EXAMPLE_ROWS = 3
 
 
-class Parameters(BaseModel):
+class RequestParameters(BaseModel):
     """A request's parameters. `only` and `exclude` are lists, and so can never name a file."""
 
     top_n: NonNegativeInt = 0
@@ -98,15 +98,15 @@ def _lists(model: Fitted, frame: pd.DataFrame, n: int, **keys: Any) -> pd.DataFr
     return lists
 
 
-def _parameters(params: Any) -> Parameters:
+def _parameters(params: Any) -> RequestParameters:
     if not isinstance(params, dict | None):
         raise RatinglabError("params should map names to values")
     given = {name: value for name, value in (params or {}).items() if value is not None}
-    known = list(Parameters.model_fields)
+    known = list(RequestParameters.model_fields)
     if others := [name for name in given if name not in known]:
         raise RatinglabError(unknown("parameter", str(others[0]), known))
     try:
-        return Parameters(**given)
+        return RequestParameters(**given)
     except ValidationError as error:
         fault = error.errors()[0]
         raise RatinglabError(f"parameter {fault['loc'][0]}: {fault['msg'].lower()}") from None

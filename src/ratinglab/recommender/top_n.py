@@ -130,14 +130,14 @@ def _best_of_product(
     lengths = _lengths(left) * _ROUNDING
     seen_tile = seen_column // _TILE_ITEMS
     for tile, columns in enumerate(chunks(len(right), _TILE_ITEMS)):
-        hopeful = lengths * longest[tile] > lists.scores[:, -1]
-        rows = np.flatnonzero(hopeful)
+        may_improve = lengths * longest[tile] > lists.scores[:, -1]
+        rows = np.flatnonzero(may_improve)
         if not len(rows):
             continue
         grid = left[rows] @ right[columns].T
-        grid_row = np.cumsum(hopeful) - 1
+        grid_row = np.cumsum(may_improve) - 1
         here = np.flatnonzero(seen_tile == tile)
-        here = here[hopeful[seen_row[here]]]
+        here = here[may_improve[seen_row[here]]]
         grid[grid_row[seen_row[here]], seen_column[here] - columns.start] = -np.inf
         more = _best_of_grid(grid, n, lists.scores[rows, -1])
         more.best[more.best >= 0] += columns.start

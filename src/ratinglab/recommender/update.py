@@ -8,7 +8,7 @@ import numpy as np
 from ratinglab.data.ratings import Ratings, concatenate
 from ratinglab.data.recoding import also_in, recoded
 from ratinglab.io.collect import merge_repeats
-from ratinglab.recommender.history import History, add_rows, latest_time, same_pair
+from ratinglab.recommender.history import History, join_rows, latest_time, same_pair
 from ratinglab.recommender.scorer import Scorer
 
 _WHOLE_DATA = 0.9  # of the known pairs: an export may have lost a few users since the fit
@@ -37,7 +37,7 @@ def update(
         rows = recoded(rows, users, items)
         if rows.clicks:
             rows = _merge_clicks(_later_than(rows, ratings) if more_clicks else rows)
-        ratings, replaced = add_rows(ratings, rows, now, add_weights=more_clicks)
+        ratings, replaced = join_rows(ratings, rows, now, add_weights=more_clicks)
         n_old -= int(np.count_nonzero(replaced < n_old))
     catalogue, attributes = scorer.catalogue, scorer.user_attributes
     if data.catalogue is not None:

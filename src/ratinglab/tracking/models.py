@@ -145,10 +145,8 @@ def _snippet(model: Fitted, uri: str) -> str:
         else:
             lines.append(f"import {kind.__module__}  # defines {kind.__name__}")
     lines.append("")
-    if mlflow.get_tracking_uri() in (
-        "sqlite:///mlflow.db",
-        f"sqlite:///{Path.cwd() / 'mlflow.db'}",
-    ):
+    default_store = "sqlite:///mlflow.db", f"sqlite:///{Path.cwd() / 'mlflow.db'}"
+    if mlflow.get_tracking_uri() in default_store:
         lines.append("# In the folder that holds mlflow.db:")  # no path, as the folder may move
         lines.append("mlflow.set_tracking_uri('sqlite:///mlflow.db')")
     elif store_address() == mlflow.get_tracking_uri():  # or else it holds a password

@@ -58,7 +58,7 @@ class Als(RankingModel):
 
     def fit(self, train: Ratings, log: FitLog) -> ImplicitFactors:
         from ratinglab.kernels import in_threads
-        from ratinglab.kernels.als import Side, half_epoch, new_side
+        from ratinglab.kernels.als import FactorRows, half_epoch, new_side
 
         density = len(train) / (len(train.users) * len(train.items))
         unobserved = self.unobserved_weight * density**0.5
@@ -66,7 +66,7 @@ class Als(RankingModel):
         weights, targets = loss.weights(train.rating), loss.targets(train.rating)
         popularity = loss.popularity(train)
 
-        def side(columns: tuple[Array, Array, Array]) -> Side:
+        def side(columns: tuple[Array, Array, Array]) -> FactorRows:
             row, other, counts = columns
             penalty = loss.penalty(counts)
             return new_side(row, other, weights, targets, counts, penalty, self.factors)
