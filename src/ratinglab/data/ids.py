@@ -61,7 +61,7 @@ class Ids:
 
     def take(self, codes: Array) -> "Ids":
         """The table of the ids with these codes, which must rise."""
-        return Ids(self.text.take(codes))
+        return self if len(codes) == len(self) else Ids(self.text.take(codes))
 
     def extended(self, other: "Ids") -> "Ids":
         """This table, and then the ids that only `other` has. The old codes stay."""

@@ -153,8 +153,8 @@ def _best_of_grid(grid: Array, n: int, floor: Array) -> TopN:
     One pass finds each block's maximum. After that, each pick reads only the winning block again.
     """
     lists = TopN.empty(len(grid), n)
-    if n > _LONG_LIST:
-        columns = np.argsort(-grid, axis=1, kind="stable")[:, :n]
+    if n > _LONG_LIST or len(grid) == 1:
+        columns = _sorted_head(grid, n)
         scores = np.take_along_axis(grid, columns, axis=1)
         kept = np.nonzero(scores > floor[:, None])
         lists.best[kept], lists.scores[kept] = columns[kept], scores[kept]
@@ -180,6 +180,17 @@ def _best_of_grid(grid: Array, n: int, floor: Array) -> TopN:
         grid[rows, start + place] = cells[each, place] = -np.inf
         maxima[rows, block] = cells[each, cells.argmax(axis=1)]  # quicker than `max`
     return lists
+
+
+def _sorted_head(grid: Array, n: int) -> Array:
+    """Each row's `n` best columns, by sorting only the scores that reach its nth best."""
+    n = min(n, grid.shape[1])
+    nth_best = np.partition(grid, -n, axis=1)[:, -n]
+    columns = np.empty((len(grid), n), np.intp)
+    for row, (scores, least) in enumerate(zip(grid, nth_best, strict=True)):
+        reaching = np.flatnonzero(scores >= least)
+        columns[row] = reaching[np.argsort(-scores[reaching], kind="stable")[:n]]
+    return columns
 
 
 def _lengths(factors: Array) -> Array:

@@ -8,10 +8,10 @@ import numpy as np
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.attributes import Attributes
 from ratinglab.data.catalogue import Catalogue
-from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
+from ratinglab.scoring.leave_out import falls_without
 from ratinglab.scoring.ranking.base import CatalogueScorer
 from ratinglab.scoring.ranking.encoding import Encoding
 from ratinglab.scoring.ranking.feature_rows import FeatureRows
@@ -64,24 +64,13 @@ class Blend(CatalogueScorer):
         histories = replace(self.encoding.histories(ratings), n_items=self.histories.n_items)
         return replace(self, histories=histories)
 
-    def contributions(self, history: Ratings, items: Array) -> Array:
+    def contributions(self, history: Ratings, items: Array) -> Array | None:
         """Exact for the rows that are likely to matter most, and 0 for the rest."""
         weights = self._ease.contributions(self.histories, history, items)
         weightiest = np.argsort(-weights, axis=1)[:, :_WEIGHTIEST_ROWS]
         times = np.zeros(len(history)) if history.timestamp is None else history.timestamp
         tried = np.union1d(weightiest, np.argsort(times, kind="stable")[-_LAST_ROWS:])
-        # Copy n of the user lacks row tried[n], and the last copy lacks nothing.
-        copy, row = np.nonzero(np.append(tried, -1)[:, None] != np.arange(len(history)))
-        copies, codes = Ids.encode(np.arange(len(tried) + 1))
-        rows = replace(history.take(row), user=codes[copy], users=copies, user_attributes=None)
-        folded = self.fold_in(rows)
-        if (features := self.encoding.histories(history).user_features) is not None:
-            theirs = features.take(np.full(len(copies), history.user[0]))
-            folded = replace(folded, histories=replace(folded.histories, user_features=theirs))
-        scores = folded.predict_grid(codes, items)
-        falls = np.zeros((len(items), len(history)))
-        falls[:, tried] = (scores[-1] - scores[:-1]).T
-        return falls
+        return falls_without(self.fold_in, history, tried, items)
 
     def update(self, ratings: Ratings, new: Array) -> Self:
         corpus = self.encoding.corpus(ratings, threads=0)
