@@ -172,8 +172,14 @@ class _Unpacker:
 
 def _build(tag: str, fields: dict[str, Any]) -> Any:
     if tag not in CLASSES:  # a form registers its tag when its module is imported
-        for module in pkgutil.walk_packages(scoring.__path__, f"{scoring.__name__}."):
-            import_module(module.name)
+        modules = [
+            module.name
+            for module in pkgutil.walk_packages(scoring.__path__, f"{scoring.__name__}.")
+        ]
+        for name in sorted(modules, key=lambda name: name.count(".")):  # the common forms first
+            import_module(name)
+            if tag in CLASSES:
+                break
     if tag not in CLASSES:
         raise RatinglabError(f"the model uses {tag}, which this ratinglab lacks: upgrade ratinglab")
     if unknown := fields.keys() - {field.name for field in dataclasses.fields(CLASSES[tag])}:
