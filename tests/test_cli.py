@@ -43,6 +43,15 @@ def test_help_imports_no_heavy_library():
     assert not [name for name in ("numpy", "pandas", "mlflow", "pydantic") if name in done.stderr]
 
 
+def test_mlflow_is_imported_without_polars_which_stays_usable():
+    code = (
+        "import sys, ratinglab.tracking as t; t.import_mlflow_without_polars(); "
+        "print('mlflow' in sys.modules, 'polars' in sys.modules); import polars"
+    )
+    done = command(sys.executable, "-c", code)
+    assert (done.returncode, done.stdout.split()) == (0, ["True", "False"])
+
+
 def test_a_failed_model_makes_an_experiments_status_non_zero(store, small_file, tmp_path):
     (tmp_path / "spec.yaml").write_text("models: [linear_era, mean]")
     done = command("ratinglab", "main", "--spec", "spec.yaml", "--data", small_file)

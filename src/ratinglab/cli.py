@@ -1,5 +1,6 @@
 """The command: `ratinglab NAME --key value`."""
 
+import atexit
 import gc
 import logging
 import signal
@@ -14,6 +15,9 @@ import click
 from ratinglab.commands.entry_points import SUMMARIES, TOOLS, call, key_classes
 from ratinglab.errors import RatinglabError, RatinglabWarning
 from ratinglab.models import MODELS
+
+# New objects between two collections. The first comes once all that a run imports has loaded.
+_OBJECTS_AT_FIRST, _OBJECTS_LATER = 1_000_000, 200_000
 
 
 class _EntryPoints(click.Group):
@@ -90,8 +94,7 @@ def _set_up_process() -> None:
         return f"warning: {message}\n" if own else usual(message, category, *where, **more)
 
     warnings.formatwarning = brief
-    # The libraries make a million objects as they load, and sweeping them again takes a second.
-    gc.set_threshold(200_000, 20, 100)
+    _spare_the_collector()
 
     last = -float("inf")
 
@@ -104,3 +107,15 @@ def _set_up_process() -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
+
+
+def _spare_the_collector() -> None:
+    """The libraries make a million objects as they load, and searching those takes a second."""
+
+    def after_loading(phase: str, _: object) -> None:
+        if phase == "stop":
+            gc.set_threshold(_OBJECTS_LATER, 20, 100)
+
+    gc.set_threshold(_OBJECTS_AT_FIRST)
+    gc.callbacks.append(after_loading)
+    atexit.register(gc.freeze)  # or Python searches them again, several times, as it ends

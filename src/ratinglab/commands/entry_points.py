@@ -51,12 +51,15 @@ def call(name: str, values: dict[str, Any]) -> str:
     """Check the keys, then do the work. Returns the result, as text."""
     from ratinglab.settings.grid import listed_values
     from ratinglab.settings.keys import parse_keys
+    from ratinglab.tracking import import_mlflow_without_polars
 
     if name in MODELS and listed_values(model_class(name), values):
+        import_mlflow_without_polars()
         from ratinglab.commands.experiment import sweep
 
         return str(sweep(name, values))
     checked = parse_keys(values, *key_classes(name))
+    import_mlflow_without_polars()
     if name in TOOLS:
         module, function = TOOLS[name].function.split(".")
         return str(getattr(import_module(f"ratinglab.commands.{module}"), function)(*checked))

@@ -33,7 +33,7 @@ from ratinglab.settings.reading import ReadKeys
 
 _TEXT = pd.api.types.pandas_dtype("str")  # looked up once, as a single list is quick
 _LIST_ROWS = 200_000  # rows of recommendations made at once
-_LIST_USERS = 4_000  # and users, whose histories are in memory together
+_LIST_USERS = 20_000  # and users, whose histories are in memory together
 
 
 @stored("fitted")

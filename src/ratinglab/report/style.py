@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -30,7 +31,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "font.size": 10,
     "text.parse_math": False,  # a title such as "$x$" is text
-    "savefig.dpi": 150,
+    "figure.dpi": 150,
 }
 
 
@@ -59,4 +60,6 @@ def log_axis(axes: Axes, which: str = "x") -> None:
 def save(figure: Figure, path: Path) -> None:
     """Write a figure as PNG."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, pil_kwargs={"compress_level": 3})
+    # `savefig` would draw it twice, the first time only to lay it out.
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.print_png(path, pil_kwargs={"compress_level": 3})
