@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from ratinglab import RatinglabError, load_ratings
 from ratinglab.data.splits import Splitter, split
-from ratinglab.io.sources import read_holdout, read_ids, read_update
+from ratinglab.io.pairs import read_ids
+from ratinglab.io.sources import read_holdout, read_update
 from ratinglab.settings.reading import SourceKeys
 from ratinglab.training.load import load, warn_if_small
 

@@ -15,7 +15,7 @@ import pytest
 
 from ratinglab import RatinglabError, load_ratings
 from ratinglab.io import files
-from ratinglab.io.sources import read_pairs
+from ratinglab.io.pairs import read_pairs
 
 CASES = Path(__file__).with_name("cases")
 _random = np.random.default_rng(0)

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from ratinglab import memory
 from ratinglab.errors import RatinglabError
 from ratinglab.io import collect, files
-from ratinglab.io.sources import load_ratings, read_holdout, read_pairs
+from ratinglab.io.pairs import read_pairs
+from ratinglab.io.sources import load_ratings, read_holdout
 
 HEAD = "user,item,rating\n1,10,4\n2,10,3\n"
 TIMED = "user,item,rating,timestamp\n1,10,4,978300760\n2,10,3,978300761\n"
@@ -270,8 +271,9 @@ def test_pairs(saved, content, expected):
 def test_pairs_come_in_bounded_batches(saved):
     parts = list(read_pairs(saved(MANY.to_parquet()), batch_rows=128))
     assert list(map(len, parts)) == [128, 128, 44]
-    expected = MANY.drop(columns="rating").astype({"timestamp": "Int64"})
-    pd.testing.assert_frame_equal(pd.concat(parts, ignore_index=True), expected)
+    text = {"user": "str", "item": "str"}
+    expected = MANY.drop(columns="rating").astype(text | {"timestamp": "Int64"})
+    pd.testing.assert_frame_equal(pd.concat(parts, ignore_index=True).astype(text), expected)
     with pytest.raises(RatinglabError, match="has no pairs"):
         list(read_pairs(saved("user,item\n")))
     with pytest.raises(RatinglabError, match="line 3: the item id is missing"):

@@ -10,7 +10,7 @@ import pytest
 import ratinglab
 from ratinglab import RatinglabError
 from ratinglab.io.output import write_table
-from ratinglab.io.sources import read_ids, read_pairs
+from ratinglab.io.pairs import read_ids, read_pairs
 from ratinglab.models import MODELS
 from ratinglab.recommender.served import answer
 from tests.processes import QUICK

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ratinglab.errors import RatinglabError
 from ratinglab.io.output import check_output, write_table
-from ratinglab.io.sources import read_pairs
+from ratinglab.io.pairs import read_pairs
 from ratinglab.progress import bar, say, timed
 from ratinglab.recommender.request import split_ids
 from ratinglab.report.markdown import escape
@@ -31,7 +31,7 @@ def predict(keys: PredictKeys) -> str:
         for pairs in read_pairs(keys.pairs, time_format=model.time_format, **keys.reading()):
             predicted = model.predict(pairs, explain=keys.explain)
             unknown += int((~predicted["known_user"] | ~predicted["known_item"]).sum())
-            yield pd.concat([pairs.astype({"user": "str", "item": "str"}), predicted], axis=1)
+            yield pd.concat([pairs, predicted], axis=1)
 
     written = _record("predict", model.name, keys, scored(), output)
     return f"{written}; {unknown:,} have an unknown user or item"

@@ -32,6 +32,10 @@ class Ids:
 
         `1`, `1.0`, `"1"` and `" 1.0"` are one id; `"007"` and `"7"` are two.
         """
+        if isinstance(values, pa.DictionaryArray):
+            ids, code_of = cls.encode(values.dictionary)
+            indices = values.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+            return ids, np.append(code_of, np.int32(-1)).take(indices)
         codes, distinct = _factorize(values)
         if (
             pa.types.is_integer(distinct.type)

@@ -12,7 +12,8 @@ from ratinglab.data.ratings import Pairs, Ratings
 
 def pair_keys(pairs: Pairs, n_items: int) -> Array:
     """One number for each distinct pair."""
-    keys: Array = pairs.user.astype(np.int64) * n_items + pairs.item
+    keys: Array = np.multiply(pairs.user, n_items, dtype=np.int64)
+    keys += pairs.item
     return keys
 
 

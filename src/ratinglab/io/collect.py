@@ -1,8 +1,5 @@
 """A table's batches become one `Ratings`, at 20 bytes a row and with no text kept but the ids."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -15,9 +12,11 @@ import pyarrow.compute as pc
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.catalogue import FACTS, varies
 from ratinglab.data.ids import Ids
-from ratinglab.data.ratings import Ratings
+from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.data.recoding import pair_keys
 from ratinglab.data.time_format import TimeFormat
 from ratinglab.errors import RatinglabError
+from ratinglab.io.parallel import in_parallel
 from ratinglab.io.tables import Batch, Table, as_text, id_text
 from ratinglab.io.values import Rows, check, is_marked
 from ratinglab.memory import require_memory
@@ -26,7 +25,6 @@ from ratinglab.settings.reading import ReadKeys
 MOST_ROWS = 2**31 - 1  # rows are numbered in int32
 _ROW_BYTES, _PEAK_BYTES = 20, 32  # the peak adds the key that finds repeated pairs
 _ADVICE = "use a part of the ratings"
-_THREADS = 2  # that check batches; more would only wait for the one that reads
 _MERGE_FROM = 1 << 21  # ids of separate batches that may wait to be merged
 
 
@@ -82,12 +80,10 @@ def merge_repeats(columns: dict[str, Any], clicks: bool) -> int:
     Returns the number of rows that went.
     """
     user, item = columns["user"], columns["item"]
+    n_items = int(item.max(initial=0)) + 1
 
     def pairs(rows: Array | slice) -> Array:
-        keys: Array = user[rows].astype(np.int64)
-        keys <<= 32
-        keys |= item[rows]
-        return keys
+        return pair_keys(Pairs(user[rows], item[rows]), n_items)
 
     keys = pairs(slice(None))
     keys.sort()
@@ -153,7 +149,7 @@ def _columns(
             rows.batch.refuse(negative, "rating", f"{{}} is no weight of clicks: {advice}")
         return rows
 
-    for rows in _in_parallel(checked, table.batches()):
+    for rows in in_parallel(checked, table.batches()):
         if count + len(rows.rating) > table.rows:  # a packed file hides its length
             _require_room(table, count + len(rows.rating), held=count * _ROW_BYTES)
         users.add(rows.ids["user"])
@@ -177,17 +173,6 @@ def _columns(
         role: pa.chunked_array(parts).to_pandas().array for role, parts in facts.items() if parts
     }
     return columns, user_ids, item_ids
-
-
-def _in_parallel(work: Callable[[Batch], Rows], batches: Iterable[Batch]) -> Iterator[Rows]:
-    """`work` on each batch, in order, while the next ones are read."""
-    under_way: deque[Future[Rows]] = deque()
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for batch in batches:
-            under_way.append(pool.submit(work, batch))
-            if len(under_way) >= _THREADS:
-                yield under_way.popleft().result()
-        yield from (future.result() for future in under_way)
 
 
 def _require_room(table: Table, rows: int, held: int) -> None:

@@ -1,6 +1,7 @@
 """Frames as tables: pandas' own, and any that speaks Arrow."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -39,18 +40,21 @@ def as_matrix(frame: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def frame_table(
-    frame: pd.DataFrame, label: str = "the frame", batch_rows: int | None = BATCH_ROWS
-) -> Table:
-    """The frame's columns, and then the levels of its index that have names."""
+def frame_table(frame: pd.DataFrame, label: str = "the frame", *, whole: bool = False) -> Table:
+    """The frame's columns, and then the levels of its index that have names.
+
+    `whole` makes it one batch, in which ids that come as categories may stay coded.
+    """
     if index := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(index)[[*frame.columns.unique(), *index]]
 
     def read(roles: Roles) -> Iterator[Batch]:
         columns = [column for _, column in frame.items()]
-        for rows in chunks(len(frame), batch_rows) if batch_rows else [slice(0, len(frame))]:
+        for rows in [slice(0, len(frame))] if whole else chunks(len(frame), BATCH_ROWS):
             values = {role: to_arrow(columns[n].iloc[rows]) for role, n in roles.items()}
-            yield typed_batch(label, rows.start, values)
+            coded = {role: values.pop(role) for role in roles if whole and _is_coded(role, values)}
+            batch = typed_batch(label, rows.start, values)
+            yield replace(batch, values=batch.values | coded)
 
     return Table(label, list(map(str, frame.columns)), partial(head_of, frame), read, len(frame))
 
@@ -74,6 +78,14 @@ def typed_batch(label: str, start: int, values: dict[str, pa.Array]) -> Batch:
     """The batch of these columns of any type, which begin at row `start`."""
     plain = {role: _plain(label, role, column) for role, column in values.items()}
     return Batch(plain, lambda row: f"{label}, row {start + row + 1}")
+
+
+def _is_coded(role: str, values: dict[str, pa.Array]) -> bool:
+    """Whether these are ids with fewer texts than rows, so that decoding would only add work."""
+    ids = values[role]
+    if role not in ID_ROLES or not pa.types.is_dictionary(ids.type):
+        return False
+    return ids.type.value_type == pa.large_string() and len(ids.dictionary) <= len(ids)
 
 
 def _without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,19 +1,15 @@
-"""The ways in: names, paths and frames become ratings, pairs or ids. `keys` are `ReadKeys`."""
+"""The ways in: names, paths and frames become ratings. `keys` are `ReadKeys`."""
 
 import logging
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
-import pyarrow as pa
 
-from ratinglab.arrays import chunks
 from ratinglab.data.catalogue import Catalogue
-from ratinglab.data.ids import Ids
-from ratinglab.data.ratings import NO_TIME, Ratings
+from ratinglab.data.ratings import Ratings
 from ratinglab.data.time_format import ANY_TIMES, TimeFormat
 from ratinglab.errors import RatinglabError
 from ratinglab.io import checks, download, files, matrix, values
@@ -23,8 +19,7 @@ from ratinglab.io.collect import collect
 from ratinglab.io.columns import Columns, Kind, number_columns
 from ratinglab.io.formats import file_table
 from ratinglab.io.frames import as_frame, as_matrix, frame_table
-from ratinglab.io.output import unescaped
-from ratinglab.io.tables import Table, as_text, listed
+from ratinglab.io.tables import Table, listed
 from ratinglab.settings.reading import ReadKeys
 
 Source: TypeAlias = Any  # a data name, a path, or a frame: pandas', or any that speaks Arrow
@@ -92,40 +87,6 @@ def read_update(
         checks.refuse_off_scale(ratings, table, reading, model_scale)
     ratings = _with_files(ratings, items, users, reading, check_overlap=False)
     return replace(ratings, row_facts=None)
-
-
-def read_pairs(
-    source: Source, *, time_format: TimeFormat = ANY_TIMES, batch_rows: int = 10**6, **keys: Any
-) -> Iterator[pd.DataFrame]:
-    """The pairs to score, in the file's order, in frames of at most `batch_rows` rows.
-
-    The columns are `user`, `item` and, where the file has them, `timestamp` (Int64 seconds),
-    `genres` ("" if unknown) and `year` (0 if unknown).
-    """
-    table, columns = open_table(locate(source), kinds.PAIRS, ReadKeys(**keys))
-    table, surveyed = values.survey_times(table, columns.time_format, time_format)
-    count = 0
-    for batch in unescaped(table):
-        rows = values.check(batch, replace(surveyed, unit=time_format.unit))
-        frame = pd.DataFrame({role: _as_given(ids) for role, ids in rows.ids.items()})
-        if rows.timestamp is not None:
-            frame["timestamp"] = pd.arrays.IntegerArray(rows.timestamp, rows.timestamp == NO_TIME)
-        frame = frame.assign(**values.facts(rows.batch))
-        count += len(frame)
-        for part in chunks(len(frame), batch_rows):
-            yield frame.iloc[part].reset_index(drop=True)
-    if not count:
-        raise RatinglabError(f"{table.label} has no pairs")
-
-
-def read_ids(source: Source, role: str = "item", **keys: Any) -> Ids:
-    """The ids in one column, with or without a header, or in any table's column for that role."""
-    table, _ = open_table(locate(source), kinds.id_list(role), ReadKeys(**keys), may_be_empty=True)
-    if len(table.names) > 1 and not any(table.names) and len(table.head()) == 1:
-        raise RatinglabError(f"{table.label} has one line of several values: give each id a line")
-    batches = unescaped(table) if table.names else ()
-    found = [_as_given(values.check(batch, ANY_TIMES).ids[role]) for batch in batches]
-    return Ids.encode(pd.concat(found) if found else pd.Series([], dtype="str"))[0]
 
 
 def locate(source: Source, what: str = "ratings") -> files.File | pd.DataFrame:
@@ -273,8 +234,3 @@ def _given(keys: dict[str, Any]) -> dict[str, Any]:
 
 def _is_given(value: Any) -> bool:
     return value is not None and not (isinstance(value, str) and not value)
-
-
-def _as_given(ids: pa.DictionaryArray) -> pd.Series:
-    found = ids.dictionary_decode()
-    return (as_text(found) if pa.types.is_string(found.type) else found).to_pandas()

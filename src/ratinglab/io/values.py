@@ -16,6 +16,7 @@ from ratinglab.io import times
 from ratinglab.io.tables import EMPTY, ID_ROLES, Batch, Table, as_text
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?"
+_TEXT = pa.string(), pa.large_string()
 _NO_TIMES = "columns=timestamp=none leaves the times out"
 
 
@@ -141,9 +142,7 @@ def refuse_rounded(batch: Batch, role: str, ids: pa.DictionaryArray) -> None:
     if pa.types.is_floating(ids.dictionary.type):
         exact_below = 2.0**24 if ids.dictionary.type == pa.float32() else 2.0**53
         rounded = pc.greater_equal(pc.abs(ids.dictionary), exact_below)
-    elif (
-        pa.types.is_string(ids.dictionary.type) and pc.ascii_is_decimal(ids.dictionary).false_count
-    ):
+    elif ids.dictionary.type in _TEXT and pc.ascii_is_decimal(ids.dictionary).false_count:
         rounded = pc.match_substring_regex(ids.dictionary, r"^\s*\d[.,]\d+[eE]\+\d\d\s*$")
     else:
         return

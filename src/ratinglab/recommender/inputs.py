@@ -29,7 +29,7 @@ def read_query(
 
     Each row is read by itself, so its answer never depends on the rows that come with it.
     """
-    table = frame_table(as_frame(pairs), batch_rows=None)
+    table = frame_table(as_frame(pairs), whole=True)
     exact = {role: role for role in (*PAIRS.required, *PAIRS.optional) if role in table.names}
     roles = Columns(PAIRS, exact, time_format).roles(table)
     (batch,) = replace(table, roles=roles).batches()
@@ -56,8 +56,9 @@ def encode(frame: Any, name: str = "user") -> tuple[Ids, Array]:
 
 
 def _encode(batch: Batch, role: str) -> tuple[Ids, Array]:
-    values.refuse_rounded(batch, role, batch.values[role].dictionary_encode())
-    return encode(batch.values, role)
+    coded = batch.values[role].dictionary_encode()
+    values.refuse_rounded(batch, role, coded)
+    return encode({role: coded}, role)
 
 
 def _with_facts(

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
 from ratinglab.errors import RatinglabError
-from ratinglab.io.sources import read_ids
+from ratinglab.io.pairs import read_ids
 from ratinglab.recommender.inputs import encode
 
 # Text with one of these endings is a file, even a missing one, and never an id.

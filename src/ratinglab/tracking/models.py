@@ -105,11 +105,19 @@ def load_model(uri: str) -> Fitted:
                 uri = model_of(get_run(client, run[1] or run[2]))
         with wait_notice():
             source = current_model_uri(uri) if uri.startswith("models:") else uri
-            folder = mlflow.artifacts.download_artifacts(source, dst_path=scratch)
+            folder = _as_folder(source, scratch)
         try:
-            return fitted.load(Path(folder))
+            return fitted.load(folder)
         except RatinglabError as error:
-            raise RatinglabError(re.sub(re.escape(scratch) + r"\S*", uri, str(error))) from None
+            place = re.escape(str(folder)) + r"\S*"
+            raise RatinglabError(re.sub(place, lambda _: uri, str(error))) from None
+
+
+def _as_folder(uri: str, scratch: str) -> Path:
+    """A model on this disk is read where it is, since a copy may take gigabytes."""
+    if _is_local(uri) and (folder := Path(local_file_uri_to_path(uri))).is_dir():
+        return folder
+    return Path(mlflow.artifacts.download_artifacts(uri, dst_path=scratch))
 
 
 def model_of(record: Any) -> str:

@@ -61,11 +61,11 @@ def read_store() -> MlflowClient:
 
 
 def current_model_uri(uri: str) -> str:
-    """Where a `models:/` URI leads, also in a store that has moved and cannot be corrected."""
-    if not (changes := _misplaced()):
+    """Where a `models:/` URI leads in a local store, even one that has moved and is read-only."""
+    if _sqlite_file() is None:
         return uri
     location = database.model_location(uri)
-    return changes.get(location, location)
+    return _misplaced().get(location, location)
 
 
 def relocate() -> None:
