@@ -10,6 +10,7 @@ from ratinglab.arrays import Array, chunks
 
 _MAX_LEVELS = 21  # 0 to 10 in half points; a finer scale is binned
 _BINS = 10
+_CACHED = 1 << 15  # ratings that stay in the processor's cache for all the comparisons
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,9 @@ class Levels:
     def codes(self, ratings: Array) -> Array:
         """The nearest level to each rating."""
         edges = (self.values[1:] + self.values[:-1]) / 2
-        codes = np.empty(len(ratings), np.int8)
-        for rows in chunks(len(ratings)):
-            codes[rows] = np.searchsorted(edges, ratings[rows], side="right")
+        codes = np.zeros(len(ratings), np.int8)
+        for rows in chunks(len(ratings), _CACHED):
+            exact = ratings[rows].astype(np.float64)
+            for edge in edges:  # so few that a binary search, with its branches, is slower
+                codes[rows] += (exact >= edge).view(np.int8)
         return codes

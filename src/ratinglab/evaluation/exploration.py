@@ -1,6 +1,7 @@
 """What a data set looks like, as a few figures and small tables."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,12 @@ from ratinglab.arrays import Array, chunks, sum_by
 from ratinglab.data.levels import Levels
 from ratinglab.data.months import Months
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.linalg.spectrum import spectrum, spectrum_bytes
 from ratinglab.memory import free_memory
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 ERAS = ("1970s or earlier", "1980s", "1990s", "2000s", "2010s or later")
 _SINGULAR_VALUES = 100
@@ -54,11 +59,21 @@ def explore(ratings: Ratings) -> Exploration:
     if spectrum_bytes(ratings, _SINGULAR_VALUES) > free_memory():
         found.skipped.append("singular values: they do not fit in the free memory")
     else:
-        values, _ = spectrum(ratings.matrix(ratings.rating), _SINGULAR_VALUES, seed=1)
+        values, _ = spectrum(_tall_matrix(ratings), _SINGULAR_VALUES, seed=1)
         found.tables["singular_values"] = pd.DataFrame(
             {"rank": np.arange(1, len(values) + 1), "singular_value": values}
         )
     return found
+
+
+def _tall_matrix(ratings: Ratings) -> "csr_array":
+    """The ratings by their longer side. `Ratings.matrix` would also sort and widen them."""
+    from scipy.sparse import csr_array
+
+    sides = [(ratings.user, len(ratings.users)), (ratings.item, len(ratings.items))]
+    (row, n_rows), (column, n_columns) = sorted(sides, key=lambda side: -side[1])
+    rows = SparseRows.group(row, n_rows, column, ratings.rating)
+    return csr_array((rows.data, rows.indices, rows.indptr.astype(np.int32)), (n_rows, n_columns))
 
 
 def _sizes(ratings: Ratings) -> dict[str, float]:
