@@ -22,13 +22,15 @@ def paired_intervals(
     """
     group = np.random.default_rng(0).permutation(len(runs[0])) % _MOST_GROUPS
     totals = np.array([np.bincount(group, run["total"]) for run in runs])
-    weights = np.bincount(group, runs[0]["weight"])
+    # Over folds, a run that lists for a sample has fewer lists of a user than one that lists all.
+    weights = np.array([np.bincount(group, run["weight"]) for run in runs])
+    groups = totals.shape[1]
     random = np.random.default_rng(0)
     resampled = np.empty((RESAMPLES, len(runs)))
     for draw in resampled:
-        drawn = np.bincount(random.integers(len(weights), size=len(weights)), None, len(weights))
+        drawn = np.bincount(random.integers(groups, size=groups), minlength=groups)
         draw[:] = metric.finish(totals @ drawn / (weights @ drawn))
-    score = metric.finish(totals.sum(axis=1) / weights.sum())
+    score = metric.finish(totals.sum(axis=1) / weights.sum(axis=1))
     if best is None:
         best = int(np.argmin(metric.loss(score)))
     low, high = np.quantile(resampled, _ENDS, axis=0)
