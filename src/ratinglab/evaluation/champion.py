@@ -5,12 +5,20 @@ import pandas as pd
 
 from ratinglab.arrays import Array
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.recoding import pair_keys
 from ratinglab.data.splits import Holdout
 from ratinglab.errors import RatinglabError
-from ratinglab.evaluation.lists import ListTask, affordable_users, list_table, relevant_rows
+from ratinglab.evaluation.lists import (
+    ListTask,
+    affordable_users,
+    batches_of,
+    list_table,
+    relevant_rows,
+)
 from ratinglab.evaluation.metrics import Metric
 from ratinglab.evaluation.predictions import predict_holdout
 from ratinglab.recommender.fitted import Fitted
+from ratinglab.recommender.history import History
 
 # With fewer, chance decides between two good models: an RMSE on 500 rows is off by about 3%.
 _FEWEST_ROWS, _FEWEST_USERS = 500, 50
@@ -29,12 +37,11 @@ def score_both(
         _require(len(held.ratings), _FEWEST_ROWS, "held-out rows")
         old, new = (metric.score(_predictions(model, held)) for model in (champion, winner))
         return old, new, f"{len(held.ratings):,} held-out rows that neither was fitted on"
-    relevant = relevant_rows(held.ratings, winner.trained.ratings().mean)
+    relevant = relevant_rows(held.ratings, float(winner.trained.rows.values.mean(dtype=np.float64)))
     most = min(affordable_users(champion), affordable_users(winner))
     # Neither lists what either was fitted on, since such a row can be no hit.
-    task = ListTask(relevant, held.revealed, (champion.trained, winner.trained)).sample(
-        most, seed=0
-    )
+    task = ListTask(relevant, held.revealed, (champion.trained, winner.trained))
+    task = task.sample(most, seed=0)
     users = len(task.relevant.users)
     _require(users, _FEWEST_USERS, "users with relevant held-out rows")
     old, new = (metric.score(list_table(model, task, list_length)) for model in (champion, winner))
@@ -45,14 +52,24 @@ def _unseen_rows(champion: Fitted, winner: Fitted) -> Ratings:
     if winner.held_out is None:
         raise RatinglabError("the winner has no held-out rows left, as after refit=all")
     held = winner.held_out.ratings()
-    seen = champion.trained.holds(held)
-    shared = seen.sum() + champion.trained.holds(winner.trained.ratings()).sum()
+    seen = _pairs_in(winner.held_out, champion.trained)
+    shared = seen.sum() + _pairs_in(winner.trained, champion.trained).sum()
     if shared < min(len(champion.trained), len(winner.trained)) / 2:
         raise RatinglabError("it was fitted on other data: most of their rows differ")
     gap = np.abs(np.subtract(champion.scale, winner.scale)).max()
     if not held.clicks and gap > _SCALE_SLACK * np.ptp(champion.scale):
         raise RatinglabError("it was fitted on another scale of ratings")
     return held.take(~seen)
+
+
+def _pairs_in(history: History, other: History) -> Array:
+    """Whether each of `history.ratings()` is a pair of `other` too, in bounded memory."""
+    found = []
+    for _, users in batches_of(history.users):
+        rows = history.ratings(users)
+        theirs = pair_keys(other.pairs(users, rows.items), len(rows.items))
+        found.append(pd.Series(pair_keys(rows, len(rows.items))).isin(theirs).to_numpy())
+    return np.concatenate(found)
 
 
 def _reveal_new_users(rows: Ratings, winner: Fitted) -> Holdout:

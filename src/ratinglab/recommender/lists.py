@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ratinglab.arrays import Array, look_up
+from ratinglab.arrays import Array, look_up, sum_by
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import NO_TIME, Ratings
 from ratinglab.data.recoding import recoded
@@ -48,7 +48,7 @@ class ListMaker:
         """The `n` best for each of `users`. Rows that are `given` join their users' histories."""
         shape = len(users), min(n, len(candidates.items))
         found = Lists(np.full(shape, -1, np.int32), np.zeros(shape), np.zeros(len(users), bool))
-        seen = self._seen(users, candidates.items, given)
+        seen = self.seen(users, candidates.items, given)
         for rows, scorer in self._scorers(users, given):
             predictor = candidates.extend(scorer.predictor)
             codes = scorer.users.find(users.take(rows))
@@ -78,11 +78,14 @@ class ListMaker:
             for rows, of_item in zip(largest, contributions, strict=True)
         ]
 
-    def _seen(self, users: Ids, items: Ids, given: Ratings | None) -> SparseRows:
+    def seen(self, users: Ids, items: Ids, given: Ratings | None) -> SparseRows:
+        """A row for each of `users`: the items that stay out of their list."""
         histories = (self.trained, self.held_out, *self.excluded)
         parts = [history.pairs(users, items) for history in histories if history is not None]
         if given is not None:
             parts += [recoded(rows, users, items) for rows in (given, given.unrated) if rows]
+        if len(parts) == 1:  # a history's pairs go user by user
+            return SparseRows.from_counts(sum_by(parts[0].user, len(users)), parts[0].item)
         user = np.concatenate([part.user for part in parts])
         return SparseRows.group(user, len(users), np.concatenate([part.item for part in parts]))
 
