@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import ratinglab
 from ratinglab.data.splits import Splitter, split
+from ratinglab.evaluation.metrics import NDCG
 from tests.synthetic import make_ratings
 
 
@@ -56,6 +57,15 @@ def test_the_scores_of_the_sample(sample):
     assert not ratinglab.evaluate("biases", sample, ranking=False).lists
 
 
+@pytest.mark.parametrize("kind", ["random", "latest", "time", "users"])
+@pytest.mark.parametrize("length", [5, 50])  # at 50, lists run out of items
+def test_the_popular_baseline_is_what_equal_scores_list(small, kind, length):
+    metrics = ratinglab.evaluate("mean", small, split=kind, given=5, list_length=length).metrics
+    for part in ("test", "validation"):
+        for name in (f"ndcg_at_{length}", f"recall_at_{length}"):
+            assert metrics[f"{part}_popular_{name}"] == metrics[f"{part}_{name}"] > 0
+
+
 def test_a_slow_model_lists_for_a_sample_and_is_compared_on_it(store, small, monkeypatch, caplog):
     monkeypatch.setattr("ratinglab.evaluation.lists._MOST_USERS", 30)
     monkeypatch.setattr(logging.getLogger("ratinglab"), "propagate", True)
@@ -72,10 +82,23 @@ def test_a_slow_model_lists_for_a_sample_and_is_compared_on_it(store, small, mon
     assert table["rank"].isna().tolist() == [False, False, True]
 
 
+def test_over_folds_a_sampled_run_is_compared_by_its_mean_list(store, small, monkeypatch):
+    monkeypatch.setattr("ratinglab.evaluation.lists._MOST_USERS", 30)
+    some = ratinglab.track("popular", small, folds=3)
+    everyone = ratinglab.track("popular", small, folds=3, ranking=True)
+    scores = ratinglab.compare([some, everyone]).table.set_index("run_id")["cv_ndcg_at_10"]
+    for run in (some, everyone):
+        lists = run.lists["cv"]
+        common = lists[lists["user"].isin(some.lists["cv"]["user"])]
+        assert scores[run.run_id] == pytest.approx(NDCG.score(common))
+
+
 def test_a_mixed_experiment_is_ranked_by_its_lists_and_shows_both(store, small_file, tmp_path):
     from ratinglab.commands.entry_points import call
 
-    (tmp_path / "spec.yaml").write_text("folds: 2\nmodels: [mean, {model: ease, trials: 2}]")
+    (tmp_path / "spec.yaml").write_text(
+        "{folds: 2, metric: ndcg, models: [mean, {model: ease, trials: 2}]}"
+    )
     said = call("experiment", {"spec": "spec.yaml", "data": small_file})
     assert "ease trials=2 has the highest NDCG@10 on cv" in said
     assert "cv RMSE" in said

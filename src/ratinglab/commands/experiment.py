@@ -142,7 +142,10 @@ def _run_seed(spec: Spec, children: _Children, executor: Executor) -> None:
     def run_step(numbered: tuple[int, Step]) -> None:
         position, step = numbered
         model, keys = step.model, step.keys
-        series = step.label or label(model, keys, without=[*DataKeys.model_fields, *step.swept])
+        unnamed = [*DataKeys.model_fields, *step.swept]
+        if keys.metric == spec.metric:  # the same for all, like the data
+            unnamed.append("metric")
+        series = step.label or label(model, keys, without=unnamed)
         name = " ".join([series, *(f"{key}={model.as_given()[key]}" for key in step.swept)])
         tags = stored.sweep_tags(series, step.swept)
         work = partial(train_in, model=model, keys=keys, executor=executor, name=name, tags=tags)
