@@ -69,7 +69,8 @@ def _document(client: Any, record: Any, folder: Path) -> list[Block]:
     finished = [run for run in members if run.info.status == "FINISHED"]
     if not finished:
         raise RatinglabError(f"run {record.info.run_id} ({record.info.run_name}) has no result")
-    explored, models = ([r for r in finished if r.data.tags[KIND] == k] for k in ("eda", "model"))
+    explored = [run for run in finished if run.data.tags[KIND] == "eda"]
+    models = [run for run in finished if run.data.tags[KIND] == "model"]
     found = _studies(client, record, models, folder) if members != [record] else []
 
     blocks: list[Block] = [Heading(record.info.run_name, 1)]

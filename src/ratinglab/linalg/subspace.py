@@ -20,10 +20,10 @@ def right_singular_vectors(
     with threadpool_limits(1, "blas"):
         for _ in range(_ITERATIONS):
             basis = _times(transposed, _times(matrix, basis, threads), threads)
-            squares, directions = _principal_axes(basis, threads)
-            basis = _turned(basis, directions / np.sqrt(squares), threads)
-        _, directions = _principal_axes(_times(matrix, basis, threads), threads)
-        return _turned(basis, directions[:, :rank], threads)
+            squares, directions = _gram_eigenpairs(basis, threads)
+            basis = _rotated(basis, directions / np.sqrt(squares), threads)
+        _, directions = _gram_eigenpairs(_times(matrix, basis, threads), threads)
+        return _rotated(basis, directions[:, :rank], threads)
 
 
 def _times(matrix: SparseRows, dense: Array, threads: int) -> Array:
@@ -40,7 +40,7 @@ def _times(matrix: SparseRows, dense: Array, threads: int) -> Array:
     return product
 
 
-def _principal_axes(tall: Array, threads: int) -> tuple[Array, Array]:
+def _gram_eigenpairs(tall: Array, threads: int) -> tuple[Array, Array]:
     """The eigenvalues of `tall.T @ tall` that are not rounding, falling, and their vectors."""
     from ratinglab.kernels import in_threads
 
@@ -50,8 +50,9 @@ def _principal_axes(tall: Array, threads: int) -> tuple[Array, Array]:
     return squares[kept], directions[:, kept]
 
 
-def _turned(tall: Array, directions: Array, threads: int) -> Array:
+def _rotated(tall: Array, directions: Array, threads: int) -> Array:
     from ratinglab.kernels import in_threads
 
-    turn = directions.astype(np.float32)
-    return np.vstack(in_threads(lambda rows: tall[rows] @ turn, chunks(len(tall), _ROWS), threads))
+    rotation = directions.astype(np.float32)
+    parts = in_threads(lambda rows: tall[rows] @ rotation, chunks(len(tall), _ROWS), threads)
+    return np.vstack(parts)

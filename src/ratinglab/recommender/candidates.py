@@ -33,7 +33,9 @@ class Candidates:
 
     def extend(self, predictor: Predictor) -> Predictor:
         """The predictor, able to score the cold items too."""
-        return predictor if self.cold is None else predictor.with_items(self.cold) or predictor
+        if self.cold is None:
+            return predictor
+        return predictor.with_items(self.cold) or predictor
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,11 @@ import numpy as np
 from ratinglab.data.ratings import Ratings, concatenate
 from ratinglab.data.recoding import also_in, recoded
 from ratinglab.io.collect import merge_repeats
+from ratinglab.memory import require_memory
 from ratinglab.recommender.history import History, join_rows, latest_time, same_pair
 from ratinglab.recommender.scorer import Scorer
 
+_ROW_BYTES = 100  # for each row, old or new: measured at 65 for als to 95 for biases
 _WHOLE_DATA = 0.9  # of the known pairs: an export may have lost a few users since the fit
 
 
@@ -21,6 +23,7 @@ def update(
 
     The held-out rows of the users in `data` join too, or their histories would have a gap.
     """
+    require_memory(_ROW_BYTES * (len(trained) + len(data)), "the update", "use a larger machine")
     users, items = scorer.users.extended(data.users), scorer.items.extended(data.items)
     now = latest_time(trained, held_out)
     old, added = trained.ratings(), [data]

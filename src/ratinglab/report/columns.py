@@ -42,7 +42,8 @@ def refit_scores(board: Leaderboard) -> list[Column]:
 def below_target(board: Leaderboard) -> list[str]:
     """Whether each run's RMSE on the last hold-out is below the board's target."""
     scores = board.table.reindex(columns=[f"{board.parts[-1]}_rmse"]).iloc[:, 0]
-    return ["" if pd.isna(rmse) else "yes" if rmse < board.target else "no" for rmse in scores]
+    answers = (scores < board.target).map({True: "yes", False: "no"})
+    return list(answers.mask(scores.isna(), ""))
 
 
 def number(value: Any, form: str = "{:.4f}") -> str:

@@ -12,6 +12,7 @@ from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.errors import RatinglabError
 from ratinglab.scoring.leave_out import falls_without
 
+NEWCOMER = "new"  # the id of the one user of rows without a user column
 _PAIR_COST = 100  # nanoseconds for one pair, where nothing better is known
 
 

@@ -9,11 +9,10 @@ import pandas as pd
 from ratinglab.arrays import Array, chunks, look_up
 from ratinglab.data.ratings import NO_TIME, Pairs, Ratings
 from ratinglab.data.stored import stored
-from ratinglab.scoring.base import Predictor
+from ratinglab.scoring.base import NEWCOMER, Predictor
 
 _CELLS = 1 << 16  # hashed at once, so that they stay in the processor's cache
 _MAX_VALUES = 1000  # a finer scale is drawn from as many quantiles
-_LONE_NEWCOMER = "new"  # who has the key 0, so that stored models keep giving them the same list
 _FEW_EDGES = 32  # up to here, comparing with each is quicker than a search
 
 
@@ -51,7 +50,8 @@ class Draw(Predictor):
     def fold_in(self, ratings: Ratings) -> Self:
         # Their codes depend on who else is folded in, and their ids do not.
         ids = ratings.users.text.to_numpy(zero_copy_only=False)
-        keys = np.where(ids == _LONE_NEWCOMER, np.uint64(0), pd.util.hash_array(ids))
+        keys = pd.util.hash_array(ids)
+        keys[ids == NEWCOMER] = 0  # the key that models of format 1 drew a newcomer's list with
         return replace(self, user_keys=keys)
 
     def contributions(self, history: Ratings, items: Array) -> None:

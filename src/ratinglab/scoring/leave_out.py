@@ -18,15 +18,15 @@ def falls_without(
     fold_in: Callable[[Ratings], "Predictor | None"], history: Ratings, rows: Array, items: Array
 ) -> Array | None:
     """`Predictor.contributions`, for these `rows` of the history. The others get 0."""
-    falls = np.zeros((len(items), len(history)))
+    contributions = np.zeros((len(items), len(history)))
     for batch in chunks(len(rows), CHUNK // (len(history) + 1) + 1):
         copies = _copies_without(history, rows[batch])
         folded = fold_in(copies)
         if folded is None:
             return None
         scores = folded.predict_grid(np.arange(len(copies.users), dtype=np.int32), items)
-        falls[:, rows[batch]] = (scores[-1] - scores[:-1]).T
-    return falls
+        contributions[:, rows[batch]] = (scores[-1] - scores[:-1]).T
+    return contributions
 
 
 def _copies_without(history: Ratings, rows: Array) -> Ratings:

@@ -13,10 +13,13 @@ from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ratings import NO_TIME, Pairs, Ratings
 from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
+from ratinglab.scoring.factor_arrays import CACHED_FLOATS, cosines
+from ratinglab.scoring.factor_arrays import effect_and_factors as effect_and_factors
+from ratinglab.scoring.factor_arrays import padded as padded
 from ratinglab.scoring.fold_in import FoldIn, Ridge, design_rows
 from ratinglab.scoring.side_information import FactWeights
+from ratinglab.scoring.update import one_blas_thread, update_terms
 
-_CACHED = 1 << 16  # factors gathered at once, so that they stay in the processor's cache
 # In the default fold-in, the noise's variance as a multiple of that of the users' terms. Of 1,
 # 2 and 4, it did best overall for biases, mf and both SVDs on inner cuts of MovieLens 100K and 1M.
 _NOISE_RATIO = 2.0
@@ -146,8 +149,8 @@ class Terms(Predictor):
             without = self._predict_without_each(history, items)
         else:
             without = (self.fold_in(history.take(slice(0))) or self).predict(pairs)
-        falls: Array = folded.predict(pairs)[:, None] - np.atleast_2d(without).T
-        return falls[:, : len(history)]
+        contributions: Array = folded.predict(pairs)[:, None] - np.atleast_2d(without).T
+        return contributions[:, : len(history)]
 
     def _predict_without_each(self, history: Ratings, items: Array) -> Array:
         """A history x items matrix: the predictions with each rating left out of the fold-in."""
@@ -168,8 +171,6 @@ class Terms(Predictor):
         return replace(self, item_effect=effect, item_factors=factors)
 
     def update(self, ratings: Ratings, new: Array) -> "Terms":
-        from ratinglab.scoring.update import one_blas_thread, update_terms
-
         with one_blas_thread():
             return update_terms(self, ratings, new)
 
@@ -177,36 +178,17 @@ class Terms(Predictor):
         if self.item_factors is None:
             return None
         # Centring removes what all items share, which in non-negative factors is most of it.
-        factors = self.item_factors - self.item_factors.mean(axis=0)
-        lengths = np.linalg.norm(factors, axis=1).clip(1e-15)
-        cosines: Array = factors @ factors[item] / (lengths * lengths[item])
-        return cosines
-
-
-def effect_and_factors(effect: Array | None, factors: Array | None) -> tuple[Array, Array]:
-    """One side's terms, of which one may be missing: then effects of 0, or no factors."""
-    if effect is None:
-        assert factors is not None
-        return np.zeros(len(factors)), factors
-    return effect, np.zeros((len(effect), 0)) if factors is None else factors
+        return cosines(self.item_factors - self.item_factors.mean(axis=0), item)
 
 
 def _products(user_factors: Array, item_factors: Array, pairs: Pairs) -> Array:
     products = np.empty(len(pairs), np.result_type(user_factors, item_factors))
-    for rows in chunks(len(pairs), _CACHED // max(item_factors.shape[1], 1) + 1):
-        left, right = (
-            look_up(user_factors, pairs.user[rows]),
-            look_up(item_factors, pairs.item[rows]),
-        )
+    for rows in chunks(len(pairs), CACHED_FLOATS // max(item_factors.shape[1], 1) + 1):
+        left = look_up(user_factors, pairs.user[rows])
+        right = look_up(item_factors, pairs.item[rows])
         products[rows] = np.einsum("ij,ij->i", left, right)
     return products
 
 
 def _columns(parts: list[Array]) -> Array:
     return np.concatenate([p if p.ndim == 2 else p[:, None] for p in parts], 1, dtype=np.float32)
-
-
-def padded(array: Array, length: int, fill: Array | float = 0) -> Array:
-    """A copy, with rows of `fill` appended up to this length."""
-    added = np.broadcast_to(fill, (length - len(array), *array.shape[1:]))
-    return np.concatenate([array, added.astype(array.dtype)])

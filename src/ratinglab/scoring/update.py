@@ -2,16 +2,19 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from ratinglab.arrays import Array
 from ratinglab.data.ratings import Ratings
+from ratinglab.scoring.factor_arrays import effect_and_factors, padded
 from ratinglab.scoring.fold_in import Ridge
-from ratinglab.scoring.terms import Terms, effect_and_factors, padded
 
-T = TypeVar("T", bound=Terms)
+if TYPE_CHECKING:
+    from ratinglab.scoring.terms import Terms
+
+T = TypeVar("T", bound="Terms")
 
 _NOISE = 0.8  # in deviations of the ratings: about what these models leave on MovieLens
 
@@ -24,7 +27,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return limit
 
 
-def update_terms(terms: Terms, ratings: Ratings, new: Array) -> Terms:
+def update_terms(terms: T, ratings: Ratings, new: Array) -> T:
     """The users of the new rows are folded in again, and then their items move."""
     terms = with_new_ids(terms, ratings)
     terms = _fold_in_again(terms, ratings.take(has_new_rows(ratings.user, new)))
@@ -85,7 +88,7 @@ def has_new_rows(codes: Array, new: Array) -> Array:
     return touched.take(codes)
 
 
-def _fold_in_again(terms: Terms, histories: Ratings) -> Terms:
+def _fold_in_again(terms: T, histories: Ratings) -> T:
     folded = terms.fold_in(histories)
     if folded is None:
         return terms

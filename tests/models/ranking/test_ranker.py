@@ -63,10 +63,10 @@ def test_no_signal_and_no_history_holds_a_row_that_is_asked_for(small, kind):
     cuts = list(inner_cuts(small, Splitter(kind, given=10)))
     assert len(cuts) > 1
     for rest, all_queries in cuts:
-        for queries in all_queries:
+        for number, queries in enumerate(all_queries):
             shown, relevant = queries.shown, queries.relevant
             asked = pairs(shown, relevant.rows, relevant.indices)
-            assert asked or queries is not all_queries[0]
+            assert asked or number > 0
             assert not asked & pairs(rest, rest.user, rest.item)
             assert not asked & pairs(shown, shown.user, shown.item)
 
@@ -143,3 +143,10 @@ def test_an_update_learns_what_a_new_item_goes_with(name, shop, shop_model):
     assert len(told) > 12 and (told % BRANDS == 0).mean() > 0.8
     from_new = model.recommend(ratings={160: 1}, n=5)["item"].astype(int)
     assert (from_new % BRANDS == 0).all()
+
+
+@pytest.mark.parametrize(("free", "what"), [(10**5, "the update"), (10**7, "updating ranker")])
+def test_an_update_that_cannot_fit_is_refused(shop_model, monkeypatch, free, what):
+    monkeypatch.setattr("ratinglab.memory.free_memory", lambda: free)
+    with pytest.raises(RatinglabError, match=f"^{what} needs about"):
+        shop_model.update(pd.DataFrame({"user": [1], "item": [2]}))

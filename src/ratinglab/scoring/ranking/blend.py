@@ -11,6 +11,7 @@ from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
+from ratinglab.memory import require_memory
 from ratinglab.scoring.leave_out import falls_without
 from ratinglab.scoring.ranking.base import CatalogueScorer
 from ratinglab.scoring.ranking.encoding import Encoding
@@ -19,13 +20,13 @@ from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.item_regression import EaseWeights
 from ratinglab.scoring.ranking.popularity import Popularity
 from ratinglab.scoring.ranking.reranker import Reranker
-from ratinglab.scoring.ranking.retrieval import USERS_AT_ONCE, Retrieval
+from ratinglab.scoring.ranking.retrieval import USERS_AT_ONCE, Retrieval, retrieval_bytes
 from ratinglab.scoring.ranking.signals.content import Content
 from ratinglab.scoring.ranking.signals.demographics import Demographics
 from ratinglab.scoring.ranking.signals.regression import Regression
 
 # The rows that `contributions` tries: for each item those with most weight, and the last ones.
-_WEIGHTIEST_ROWS, _LAST_ROWS = 4, 12
+_STRONGEST_ROWS, _LAST_ROWS = 4, 12
 
 
 @stored("blend")
@@ -67,12 +68,13 @@ class Blend(CatalogueScorer):
     def contributions(self, history: Ratings, items: Array) -> Array | None:
         """Exact for the rows that are likely to matter most, and 0 for the rest."""
         weights = self._ease.contributions(self.histories, history, items)
-        weightiest = np.argsort(-weights, axis=1)[:, :_WEIGHTIEST_ROWS]
+        strongest = np.argsort(-weights, axis=1)[:, :_STRONGEST_ROWS]
         times = np.zeros(len(history)) if history.timestamp is None else history.timestamp
-        tried = np.union1d(weightiest, np.argsort(times, kind="stable")[-_LAST_ROWS:])
+        tried = np.union1d(strongest, np.argsort(times, kind="stable")[-_LAST_ROWS:])
         return falls_without(self.fold_in, history, tried, items)
 
     def update(self, ratings: Ratings, new: Array) -> Self:
+        require_memory(retrieval_bytes(ratings), "updating ranker", "use a larger machine")
         corpus = self.encoding.corpus(ratings, threads=0)
         return replace(
             self,

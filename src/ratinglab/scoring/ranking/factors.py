@@ -11,6 +11,7 @@ from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
+from ratinglab.scoring.factor_arrays import CACHED_FLOATS, cosines, padded
 from ratinglab.scoring.ranking.base import UNKNOWN_ITEM
 from ratinglab.scoring.ranking.histories import PreferenceScale
 
@@ -18,7 +19,6 @@ from ratinglab.scoring.ranking.histories import PreferenceScale
 # 0.001, which orders the list of somebody with no likes and hardly touches any other.
 _POPULARITY_FACTOR = 1 / 32
 _FEW_USERS = 16  # for these, scoring every item is quicker than gathering some items' factors
-_CACHED_FLOATS = 1 << 16  # gathered factors that stay in the processor's cache
 
 
 @stored("implicit_loss")
@@ -52,7 +52,7 @@ class ImplicitLoss:
     def gram(self, factors: Array) -> Array:
         """The term that all pairs add to each normal equation of the other side."""
         gram = np.zeros((factors.shape[1], factors.shape[1]))
-        for rows in chunks(len(factors), _CACHED_FLOATS // factors.shape[1] + 1):
+        for rows in chunks(len(factors), CACHED_FLOATS // factors.shape[1] + 1):
             part = factors[rows].astype(np.float64)
             gram += part.T @ part
         return self.unobserved_weight * gram
@@ -100,7 +100,7 @@ class ImplicitFactors(Predictor):
 
     def predict(self, pairs: Pairs) -> Array:
         scores = np.empty(len(pairs))
-        for rows in chunks(len(pairs), _CACHED_FLOATS // self.item_factors.shape[1] + 1):
+        for rows in chunks(len(pairs), CACHED_FLOATS // self.item_factors.shape[1] + 1):
             left, right = self.grid_factors(pairs.user[rows], pairs.item[rows])
             scores[rows] = np.einsum("ij,ij->i", left, right)
         return scores
@@ -124,9 +124,7 @@ class ImplicitFactors(Predictor):
         )
 
     def similarity(self, item: int) -> Array:
-        lengths = np.linalg.norm(self.item_factors, axis=1).clip(1e-15)
-        cosines: Array = self.item_factors @ self.item_factors[item] / (lengths * lengths[item])
-        return cosines
+        return cosines(self.item_factors, item)
 
     def fold_in(self, ratings: Ratings) -> Self:
         rows = SparseRows.group(ratings.user, len(ratings.users), ratings.item, ratings.rating)
@@ -145,14 +143,14 @@ class ImplicitFactors(Predictor):
         lighter, directions = inverse @ vector, factors @ inverse
         weights = loss.weights(rating)
         leverages = weights * np.einsum("ij,ij->i", directions, factors)
-        pulls = weights * (loss.targets(rating) - factors @ lighter) / (1 - leverages)
-        without = lighter - pulls[:, None] * directions
-        falls: Array = look_up(self.item_factors, items) @ (user - without).T
-        return falls
+        scaled_errors = weights * (loss.targets(rating) - factors @ lighter) / (1 - leverages)
+        without = lighter - scaled_errors[:, None] * directions
+        contributions: Array = look_up(self.item_factors, items) @ (user - without).T
+        return contributions
 
     def update(self, ratings: Ratings, new: Array) -> Self:
-        users = _extended(self.user_factors, len(ratings.users))
-        items = _extended(self.item_factors, len(ratings.items))
+        users = padded(self.user_factors, len(ratings.users))
+        items = padded(self.item_factors, len(ratings.items))
         touched = np.union1d(ratings.user[new], np.arange(len(self.user_factors), len(users)))
         new_items = np.arange(len(self.item_factors), len(items))
 
@@ -166,8 +164,8 @@ class ImplicitFactors(Predictor):
         if len(new_items):
             items[new_items] = solve(new_items, ratings.item, ratings.user, users)
             # Their users have so far been solved as if the new items were blank.
-            takers = np.unique(ratings.user[ratings.item >= new_items[0]])
-            users[takers] = solve(takers, ratings.user, ratings.item, items)
+            their_users = np.unique(ratings.user[ratings.item >= new_items[0]])
+            users[their_users] = solve(their_users, ratings.user, ratings.item, items)
         popularity = self.loss.popularity(ratings)
         return replace(self, user_factors=users, item_factors=items, popularity=popularity)
 
@@ -179,8 +177,3 @@ class ImplicitFactors(Predictor):
         factor: Array = self.popularity.take(items) * _POPULARITY_FACTOR
         factor[items < 0] = UNKNOWN_ITEM / _POPULARITY_FACTOR
         return factor
-
-
-def _extended(factors: Array, rows: int) -> Array:
-    """A copy, with rows of zeros added up to this number."""
-    return np.pad(factors, ((0, rows - len(factors)), (0, 0)))

@@ -70,9 +70,8 @@ class ItemStatistics:
         if self.first_time is not None:
             last, second, sixth = (self._time_back(histories, steps) for steps in (0, 1, 5))
             smooth["item_age"] = np.arcsinh((last - self.first_time[candidates]) / DAY)
-            other["user_recent_preference"] = histories.user_means(histories.preference, recency)[
-                :, None
-            ]
+            recent = histories.user_means(histories.preference, recency)
+            other["user_recent_preference"] = recent[:, None]
             other["user_absence"] = self.now - last
             other["user_last_gap"], other["user_pace"] = last - second, last - sixth
         return Features(smooth, other)

@@ -6,10 +6,13 @@ from typing import Self, TypeVar
 import numpy as np
 
 from ratinglab.arrays import Array
+from ratinglab.data.ratings import Ratings
 from ratinglab.data.stored import stored
+from ratinglab.linalg.item_ridge import BATCH_BYTES
 from ratinglab.scoring.ranking.features import Features, ItemStatistics
 from ratinglab.scoring.ranking.histories import Histories
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal
+from ratinglab.scoring.ranking.signals.factors import factor_rank
 
 S = TypeVar("S", bound=Signal)
 
@@ -35,6 +38,15 @@ SIMPLE_SUM = {
 _UNSCALED = {"content": 1.0, "demographics": 0.5}
 _POPULARITY = 0.01  # enough to order the items that no signal reaches
 _TINY = np.float32(1e-12)
+# While the signals are fitted. The sessions' windows are the peak, measured at 120 a row.
+_ROW_BYTES, _ITEM_BYTES, _USER_FACTOR_BYTES = 140, 30_000, 8
+
+
+def retrieval_bytes(ratings: Ratings) -> int:
+    """The memory that fitting the signals takes."""
+    users, items = len(ratings.users), len(ratings.items)
+    factors = _USER_FACTOR_BYTES * users * factor_rank(items)
+    return _ROW_BYTES * len(ratings) + _ITEM_BYTES * items + factors + BATCH_BYTES
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,8 +18,8 @@ SIMPLE_SUM = Reranker(np.array([SIMPLE_SUM_WEIGHT], np.float32))
 _PRIOR = 50.0  # the pull of each standardised weight towards the simple sum, in queries
 _STEPS = 60
 # One user in six only tells when to stop adding trees; fewer, once they give enough queries.
-_CHECKED_USERS, _ENOUGH_QUERIES = 6, 2000
-_FEWEST_QUERIES = 100  # to check on; with fewer, chance would decide
+_STOPPING_ONE_IN, _ENOUGH_QUERIES = 6, 2000
+_FEWEST_QUERIES = 100  # to stop by; with fewer, chance would decide
 _PATIENCE = 15
 _MAX_DEPTH = 6
 _LIGHTGBM = {
@@ -61,30 +61,33 @@ def fit_weights(examples: Examples) -> Reranker:
 def add_trees(
     linear: Reranker, examples: Examples, most: int, settings: dict[str, Any]
 ) -> tuple[Reranker, list[float]]:
-    """The blend with trees on what `linear` leaves, and the checked users' loss from 0 trees on."""
-    checked = examples.user % max(_CHECKED_USERS, len(examples.user) // _ENOUGH_QUERIES) == 0
-    if not most or min(checked.sum(), (~checked).sum()) < _FEWEST_QUERIES:
+    """The blend with trees on what `linear` leaves, and the loss on other users from 0 trees on."""
+    set_aside = examples.user % max(_STOPPING_ONE_IN, len(examples.user) // _ENOUGH_QUERIES) == 0
+    if not most or min(set_aside.sum(), (~set_aside).sum()) < _FEWEST_QUERIES:
         return linear, []
     import lightgbm
 
-    taught, check = examples.take(~checked), examples.take(checked)
+    training, stopping = examples.take(~set_aside), examples.take(set_aside)
     settings = _LIGHTGBM | settings
     data = lightgbm.Dataset(
-        taught.features, taught.gain, init_score=linear.logits(taught.features), params=settings
+        training.features,
+        training.gain,
+        init_score=linear.logits(training.features),
+        params=settings,
     )
     booster = lightgbm.Booster(settings | {"objective": "none"}, data)
 
     def derivatives(logits: Array, _: "Dataset") -> tuple[Array, Array]:
-        return taught.loss(logits.astype(np.float32))[1:]
+        return training.loss(logits.astype(np.float32))[1:]
 
-    logits = linear.logits(check.features)
-    losses = [check.loss(logits)[0] / check.total_target]
+    logits = linear.logits(stopping.features)
+    losses = [stopping.loss(logits)[0] / stopping.total_target]
     while len(losses) <= min(most, int(np.argmin(losses)) + _PATIENCE):
         if booster.update(fobj=derivatives):  # no split is left that helps
             break
         newest = booster.dump_model(num_iteration=1, start_iteration=len(losses) - 1)
-        logits += Trees.from_lightgbm(newest, _MAX_DEPTH).predict(check.features)
-        losses.append(check.loss(logits)[0] / check.total_target)
+        logits += Trees.from_lightgbm(newest, _MAX_DEPTH).predict(stopping.features)
+        losses.append(stopping.loss(logits)[0] / stopping.total_target)
     best = int(np.argmin(losses))
     if not best:
         return linear, losses

@@ -8,20 +8,21 @@ import pandas as pd
 
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.splits import Splitter
-from ratinglab.linalg.item_ridge import BATCH_BYTES
 from ratinglab.memory import require_memory
 from ratinglab.models.base import FitLog, RankingModel
 from ratinglab.models.needs import need_timestamps
 from ratinglab.models.ranking.ranker import learn
 from ratinglab.models.ranking.ranker.examples import Examples, examples_of
-from ratinglab.models.ranking.ranker.queries import inner_cuts
+from ratinglab.models.ranking.ranker.queries import MOST_QUERIES_PER_USER, inner_cuts
 from ratinglab.models.ranking.ranker.signals import fit_retrieval
 from ratinglab.scoring.ranking.blend import Blend
 from ratinglab.scoring.ranking.encoding import Encoding
 from ratinglab.scoring.ranking.popularity import DAY, Popularity
 from ratinglab.scoring.ranking.reranker import Reranker
+from ratinglab.scoring.ranking.retrieval import retrieval_bytes
 from ratinglab.settings.keys import Between, key
 
+_CANDIDATE_BYTES = 400  # its features, and the copies that learning makes of those kept
 _SHORT = 0.05  # the share of the users whose histories count as short
 _TREND = 0.1  # the share of the rows, the last in time, whose span is popularity's half-life
 
@@ -64,8 +65,8 @@ class Ranker(RankingModel):
     def check(self, ratings: Ratings) -> None:
         if self.inner_split in ("latest", "time"):
             need_timestamps(f"inner_split={self.inner_split}", ratings)
-        examples = min(self.queries, 12 * len(ratings.users)) * self.candidates * 400
-        needed = 200 * len(ratings) + 30_000 * len(ratings.items) + examples + BATCH_BYTES
+        queries = min(self.queries, MOST_QUERIES_PER_USER * len(ratings.users))
+        needed = retrieval_bytes(ratings) + queries * self.candidates * _CANDIDATE_BYTES
         require_memory(needed, "ranker", "use ease or als, which need less")
 
     def fit(self, train: Ratings, log: FitLog) -> Blend:
@@ -92,11 +93,11 @@ class Ranker(RankingModel):
 
     def _examples(self, train: Ratings, splitter: Splitter, encoding: Encoding) -> Examples | None:
         """None if the inner cut gives nothing to learn from."""
+        if not self.queries:
+            return None
         random, wanted = np.random.default_rng(self.seed), self.queries
         parts: list[Examples] = []
-        cuts = inner_cuts(train, splitter)
-        while wanted and (cut := next(cuts, None)):
-            rest, all_queries = cut
+        for rest, all_queries in inner_cuts(train, splitter):
             retrieval = fit_retrieval(encoding.corpus(rest, self.threads), self.candidates)
             for queries in all_queries:
                 users = random.permutation(np.flatnonzero(queries.relevant.counts))[:wanted]
@@ -105,6 +106,10 @@ class Ranker(RankingModel):
                 parts += examples_of(
                     retrieval, histories, queries.relevant, users, self.seed, self.threads
                 )
+                if not wanted:
+                    break
+            if not wanted:
+                break
         return Examples.joined(parts) if any(len(part.sizes) for part in parts) else None
 
     def _learn(self, examples: Examples | None, log: FitLog) -> Reranker:

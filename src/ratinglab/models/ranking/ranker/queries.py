@@ -1,6 +1,6 @@
 """Practice for the blend: histories from an inner cut of train, each with what it should find."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +17,8 @@ _MAX_CUTS = 3
 # already gives several queries per user.
 _ROWS_IN_ALL_CUTS, _ROWS_IN_LATEST_CUTS = 1_800_000, 450_000
 _STARTS = 3  # points in a user's latest rows from which to predict the rest
-_NEXT_GAIN = 2.0  # the very next item counts this much more than a later one
+MOST_QUERIES_PER_USER = _MAX_CUTS * _STARTS
+_NEXT_GAIN = 3.0  # the very next item counts this many times as much as a later one
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Queries:
     relevant: SparseRows  # a row for each user of `shown`; the data is each item's gain
 
 
-def inner_cuts(train: Ratings, splitter: Splitter) -> Iterator[tuple[Ratings, list[Queries]]]:
+def inner_cuts(train: Ratings, splitter: Splitter) -> Iterator[tuple[Ratings, Iterable[Queries]]]:
     """Rows to fit the signals on, with queries whose answers those rows do not hold."""
     source = train
     rows = _ROWS_IN_LATEST_CUTS if splitter.kind == "latest" else _ROWS_IN_ALL_CUTS
@@ -54,26 +55,32 @@ def _what_is_hidden(rest: Ratings, held: Holdout) -> Queries:
     return _queries(shown, hidden, np.ones(len(hidden)), rest)
 
 
-def _what_comes_next(rest: Ratings, held: Ratings, random: np.random.Generator) -> list[Queries]:
-    """From the cut on, and from later points, with the rows up to those shown."""
+def _what_comes_next(
+    rest: Ratings, held: Ratings, random: np.random.Generator
+) -> Iterator[Queries]:
+    """From the cut on, and from later points, with the rows up to those shown.
+
+    Each holds a copy of `rest`, and large data needs only the first, so they are made on demand.
+    """
     hidden = recoded(held, rest.users, rest.items)
     hidden = hidden.take(random.permutation(len(hidden)))  # ties in time are drawn, as in the cut
     assert hidden.timestamp is not None
     hidden = hidden.take(order_in_time(hidden.user, hidden.timestamp))
     step = np.arange(len(hidden)) - np.searchsorted(hidden.user, hidden.user)
-    found, previous = [], np.full(len(rest.users), -1)
+    previous = np.full(len(rest.users), -1)
     for number in range(_STARTS):
         start = hidden.user_counts * number // (_STARTS + 1)
         ahead = step - start[hidden.user]
         asked = (ahead >= 0) & (start > previous)[hidden.user]
         shown = _joined(rest, hidden.take(ahead < 0))
-        gain = 1 + _NEXT_GAIN * (ahead[asked] == 0)
-        found.append(_queries(shown, hidden.take(asked), gain, rest))
+        gain = np.where(ahead[asked] == 0, _NEXT_GAIN, 1.0)
+        yield _queries(shown, hidden.take(asked), gain, rest)
         previous = start
-    return found
 
 
 def _joined(first: Ratings, second: Ratings) -> Ratings:
+    if not len(second):
+        return first
     return recoded(concatenate([first, second]), first.users, first.items)
 
 

@@ -17,6 +17,11 @@ _RANK_PER_ROOT_ITEM, _MAX_RANK = 2.0, 400  # about 120 for MovieLens 1M
 _COMPARED = 64  # of a history's items, at most, with each candidate
 
 
+def factor_rank(n_items: int) -> int:
+    """The finer of the two ranks."""
+    return min(int(_RANK_PER_ROOT_ITEM * np.sqrt(n_items)), _MAX_RANK)
+
+
 @stored("factor_signal")
 @dataclass(frozen=True, eq=False)
 class Factors(Signal):
@@ -31,7 +36,7 @@ class Factors(Signal):
         histories = corpus.histories
         rarity, items = damped(histories.item_counts, 0.5), histories.n_items
         edges = histories.rows.counts[histories.user] ** -0.5 * rarity[histories.rows.indices]
-        rank = min(int(_RANK_PER_ROOT_ITEM * np.sqrt(items)), _MAX_RANK)
+        rank = factor_rank(items)
         vectors = right_singular_vectors(
             histories.weighted(edges), items, rank, corpus.seed, corpus.threads
         )

@@ -48,8 +48,5 @@ class Graph(Signal):
 
     def candidate_features(self, histories: Histories, candidates: Array) -> dict[str, Array]:
         expected = expected_histories(histories, candidates)
-        return {
-            "graph_further": relative(
-                self.weights.scores(expected, expected.preference), candidates
-            )
-        }
+        further = self.weights.scores(expected, expected.preference)
+        return {"graph_further": relative(further, candidates)}

@@ -39,10 +39,8 @@ class Opinions(Signal):
 
 
 def _residuals(histories: Histories, item_effect: Array) -> Array:
-    left, counts = (
-        histories.preference - 1 - item_effect[histories.rows.indices],
-        histories.rows.counts,
-    )
+    left = histories.preference - 1 - item_effect[histories.rows.indices]
+    counts = histories.rows.counts
     user_effect = histories.user_means(left) * counts / (counts + _USER_SHRINKAGE)
     residuals: Array = (left - user_effect[histories.user]).astype(np.float32)
     return residuals

@@ -51,6 +51,5 @@ class Regression(Signal):
 
     def candidate_features(self, histories: Histories, candidates: Array) -> dict[str, Array]:
         expected = expected_histories(histories, candidates)
-        return {
-            "ease_further": relative(self.sharp.scores(expected, expected.preference), candidates)
-        }
+        further = self.sharp.scores(expected, expected.preference)
+        return {"ease_further": relative(further, candidates)}
