@@ -1,12 +1,25 @@
-"""Small ratings with real structure, for tests."""
+"""Small ratings with real structure, and the least model, for tests."""
 
 import numpy as np
 
+from ratinglab import Model, Predictor
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
 
 GENRES = ["Action", "Comedy|Drama", "Drama", "Action|Sci-Fi", "Horror"]
+
+
+class Three(Predictor):
+    """It cannot be saved, and cannot fold in."""
+
+    def predict(self, pairs):
+        return 3 + 0 * pairs.user
+
+
+class Stubborn(Model):
+    def fit(self, train, log):
+        return Three()
 
 
 def make_ratings(users=120, items=60, density=0.5, seed=0):

@@ -29,8 +29,11 @@ from tests.processes import command
         ("bias", "did you mean biases?"),
     ],
 )
-def test_a_bad_key_fails_in_one_line_before_any_work(words, message, tmp_path):
-    done = command("ratinglab", *words.split(), cwd=tmp_path)
+def test_a_bad_key_fails_in_one_line_before_any_work(
+    words, message, run_here, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    done = run_here(*words.split())
     assert done.returncode != 0
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
@@ -52,9 +55,9 @@ def test_mlflow_is_imported_without_polars_which_stays_usable():
     assert (done.returncode, done.stdout.split()) == (0, ["True", "False"])
 
 
-def test_a_failed_model_makes_an_experiments_status_non_zero(store, small_file, tmp_path):
+def test_a_failed_model_makes_an_experiments_status_non_zero(store, small_file, tmp_path, run_here):
     (tmp_path / "spec.yaml").write_text("models: [linear_era, mean]")
-    done = command("ratinglab", "main", "--spec", "spec.yaml", "--data", small_file)
+    done = run_here("main", "--spec", "spec.yaml", "--data", small_file)
     assert done.returncode == 1
     assert "validation RMSE" in done.stdout
     assert done.stderr.splitlines()[-1].startswith("error: 1 failed: linear_era")

@@ -42,7 +42,7 @@ def test_runs_are_ranked_within_their_split_and_the_winner_is_registered(store, 
         assert ratinglab.load(uri).name == "mf"
 
 
-def test_one_failure_loses_no_other_model_and_labels_stay_text(store, small_file):
+def test_one_failure_loses_no_other_model_and_labels_stay_text(store, small_file, real_figures):
     label = "=<script>alert(1)</script> $x^$"
     spec = f"""
     target: {{rmse: 0.9}}

@@ -54,7 +54,9 @@ def test_a_list_through_mlflow_run_is_a_run_per_value_under_the_users_name(store
         ("popular", {"split": "random", "half_life": "0,100"}, "test_ndcg_at_10"),
     ],
 )
-def test_seeds_give_each_settings_mean_and_spread(store, small_file, name, keys, score):
+def test_seeds_give_each_settings_mean_and_spread(
+    store, small_file, real_figures, name, keys, score
+):
     said = call(name, {"data": small_file, "seed": "1,2", **keys})
     (parent,), key = runs_of(store, "experiment"), list(keys)[1]
     scores = {}

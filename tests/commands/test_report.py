@@ -19,7 +19,9 @@ def repeat(markdown):
     return call(name, {k[2:]: v for k, v in zip(words[::2], words[1::2], strict=True)})
 
 
-def test_an_experiment_is_one_document_that_can_be_repeated(store, small_file, monkeypatch):
+def test_an_experiment_is_one_document_that_can_be_repeated(
+    store, small_file, monkeypatch, real_figures
+):
     spec = f"{{eda: true, models: [{{model: biases, label: '{LABEL}'}}, popular]}}"
     Path("study.yaml").write_text(spec)
     call("experiment", {"spec": "study.yaml", "data": small_file})

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import ratinglab
-from ratinglab import Model, Predictor
 from tests.processes import ROOT, artifacts_of, command, runs_of
+from tests.synthetic import Stubborn
 
 # Makes the installed package, and what only fitting needs, impossible to import.
 RELOAD = """
@@ -99,7 +99,7 @@ def test_a_refitted_model_has_scores_only_for_rows_it_did_not_see(store, small, 
     assert ratinglab.load(again.run_id).item_counts.sum() == len(small) - unseen
 
 
-def test_cross_validation_logs_its_spread_and_no_model(store, small):
+def test_cross_validation_logs_its_spread_and_no_model(store, small, real_figures):
     result = ratinglab.track("mf", small, folds=3, trials=2)
     run = store.get_run(result.run_id)
     folds = [point.value for point in store.get_metric_history(result.run_id, "fold_rmse")]
@@ -124,14 +124,6 @@ def test_an_own_holdout_is_the_validation_set(shared_data, tmp_path):
 
 
 def test_a_users_own_predictor_is_tracked_without_a_model(store, small):
-    class Three(Predictor):
-        def predict(self, pairs):
-            return 3 + 0 * pairs.user
-
-    class Stubborn(Model):
-        def fit(self, train, log):
-            return Three()
-
     with mlflow.start_run() as outer:
         result = ratinglab.track(Stubborn, small)
     assert result.model_uri is None

@@ -231,7 +231,7 @@ def test_a_newcomer_gets_unrated_items(result):
     assert not {"1", "2", "3"} & set(top["item"])
 
 
-def test_a_tracked_run_reloads_to_its_logged_score(name, small, store):
+def test_a_tracked_run_reloads_to_its_logged_score(name, small, store, real_figures):
     tracked = ratinglab.track(name, small, **QUICK.get(name, {}))
     logged = store.get_run(tracked.run_id)
     assert logged.info.status == "FINISHED"

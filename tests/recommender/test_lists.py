@@ -13,6 +13,7 @@ from ratinglab import Model, Predictor, RatinglabError, Terms
 from ratinglab.data.attributes import Attributes
 from ratinglab.errors import RatinglabWarning
 from ratinglab.recommender.served import answer
+from tests.synthetic import Stubborn
 
 
 @pytest.fixture(scope="module")
@@ -101,14 +102,6 @@ def test_an_own_model_is_folded_in_or_refused(small):
             item = np.bincount(train.item, train.rating - train.mean) / train.item_counts
             user = np.bincount(train.user, train.rating - train.mean - item[train.item])
             return Terms(train.mean, user / train.user_counts, item)
-
-    class Three(Predictor):
-        def predict(self, pairs):
-            return 3 + 0 * pairs.user
-
-    class Stubborn(Model):
-        def fit(self, train, log):
-            return Three()
 
     own, builtin = (
         ratinglab.evaluate(model, small, split="users", given=15).metrics["validation_rmse"]
