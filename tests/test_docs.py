@@ -33,25 +33,34 @@ def test_the_examples_of_own_models(store, capsys):
     assert mine.data.metrics["test_rmse"] < plain.data.metrics["test_rmse"]
 
 
+@pytest.mark.filterwarnings("error::ratinglab.errors.RatinglabWarning")
 @pytest.mark.skipif(not shutil.which("curl"), reason="the walk-through uses curl")
-def test_the_walkthrough(store):
+def test_the_walkthrough(store, run_here, monkeypatch, caplog):
+    def run(line):
+        """`mlflow`, `curl` and the like in a shell, and `ratinglab` here."""
+        words = shlex.split(line)
+        with monkeypatch.context() as patch:
+            if "=" in words[0]:
+                patch.setenv(*words.pop(0).split("="))
+            return run_here(*words[1:]) if words[0] == "ratinglab" else command("bash", "-c", line)
+
     port, said = free_port(), []
     with ExitStack() as stack:
         for block in blocks("walkthrough.md", "sh"):
-            script = block.replace("run .", f"run {shlex.quote(str(ROOT))}").replace(
-                "5001", str(port)
-            )
+            script = block.replace("run .", f"run {shlex.quote(str(ROOT))}")
+            script = script.replace("5001", str(port)).replace("\\\n", "")
             if "models serve" in script:
                 stack.enter_context(background("bash", "-c", script, stderr=DEVNULL))
                 wait_until(lambda: listens(port))
                 continue
-            done = command("bash", "-ec", script)
-            assert done.returncode == 0, done.stderr
-            assert "warning" not in done.stderr.lower()
-            said.append(done.stdout)
+            for done in map(run, script.splitlines()):
+                assert done.returncode == 0, done.stderr
+                assert "warning" not in done.stderr.lower()
+                said.append(done.stdout)
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
     assert runs_of(store, "model")[0].data.metrics["validation_rmse"] <= 0.870
     assert len(Path("predictions.csv").read_text().splitlines()) == 3
-    assert said[-1].count('"score"') == 3 + 3
+    assert [answer.count('"score"') for answer in said[-2:]] == [3, 3]
     assert "because" in "".join(said)
 
 
