@@ -15,7 +15,9 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+	@# pip would compile on one core. A few files of the libraries never compile.
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib src || true
 	touch $@
 
 $(ENTRY_POINTS): install
@@ -44,4 +46,4 @@ bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bench-quick: install
-	$(BIN)/python -m benchmarks --quick $(ARGS)
+	$(BIN)/python -m benchmarks sizes --data sample --print $(ARGS)

@@ -1,65 +1,92 @@
-"""python -m benchmarks [SECTION...] [--quick] [--only TEXT] [--archives FOLDER]"""
+"""`python -m benchmarks --help` says how to choose what is measured."""
 
 import argparse
-import shutil
+import math
 from pathlib import Path
 
-from benchmarks.commands import cluster, huge, large, serving, shapes, small
-from benchmarks.harness import HERE, Bench
-from benchmarks.lists import list_peers, list_records
-from benchmarks.page import hardware, with_section
-from benchmarks.results import results
-from benchmarks.rivals import accuracy, peers
+from benchmarks.against import against
+from benchmarks.cells import Cells, Choice
+from benchmarks.harness import ROOT, Bench, product_commit
+from benchmarks.interfaces import interfaces
+from benchmarks.lists import list_peers
+from benchmarks.page import hardware, provenance, with_section
+from benchmarks.ratings import accuracy, rating_peers
+from benchmarks.records import list_records, rating_records
+from benchmarks.results import next_items, results
+from benchmarks.sizes import sizes
+from tools.generate import readme
 
-SECTIONS = {
-    run.__name__: run
-    for run in (
-        peers,
-        accuracy,
-        list_peers,
-        list_records,
-        small,
-        large,
-        huge,
-        shapes,
-        serving,
-        cluster,
+_TABLES = (
+    rating_records,
+    list_records,
+    rating_peers,
+    list_peers,
+    accuracy,
+    next_items,
+    sizes,
+    interfaces,
+    results,
+)
+TABLES = {table.__name__: table for table in _TABLES}
+README, PAGE = ROOT / "README.md", ROOT / "docs/performance.md"
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description="Measure the cells that are not yet kept, and write the tables into the docs.",
     )
-}
+    add = parser.add_argument
+    add("tables", nargs="*", help=f"{', '.join(TABLES)}; records and peers name two each")
+    add("--rows", nargs="*", default=["*"], help="measure only rows like these, as in 'knn_*'")
+    add("--skip", nargs="+", default=[], help="measure no rows like these")
+    add("--data", nargs="+", default=[], help="measure only on these sets, as in sample 10M")
+    add("--limit", type=float, default=math.inf, help="stop a process after this many seconds")
+    add("--again", action="store_true", help="measure the chosen cells even if they are kept")
+    add("--accept", nargs="+", default=[], help="also use cells that were kept at these commits")
+    add("--print", action="store_true", help="print the tables, and leave the docs alone")
+    add("--against", metavar="COMMIT", help="print this checkout's figures beside that commit's")
+    add("--environment", type=Path, help="a virtual environment with that commit's libraries")
+    add("--archives", type=Path, help="a folder with ml-1m.zip and other data sets")
+    add("--work", type=Path, default=ROOT / ".bench", help="for data, peers, stores and cells")
+    options = parser.parse_args()
+    if unknown := set(options.tables) - {*TABLES, "records", "peers"}:
+        parser.error(f"no table {unknown.pop()}")
+    if options.against and options.tables:
+        parser.error("--against has a table of its own")
+    return options
 
-parser = argparse.ArgumentParser(description="Measure, and write the figures into the docs.")
-parser.add_argument(
-    "sections", nargs="*", help=f"{', '.join(SECTIONS)}; or results, for the README"
-)
-parser.add_argument("--quick", action="store_true", help="smaller data; the page goes to --work")
-parser.add_argument(
-    "--only",
-    action="append",
-    default=[],
-    metavar="TEXT",
-    help="try the rows of list_peers or list_records whose label has this text, and print them",
-)
-parser.add_argument("--archives", type=Path, help="a folder with ml-1m.zip and other data sets")
-parser.add_argument("--work", type=Path, default=HERE.parent / ".bench", help="data, peers, store")
-options = parser.parse_args()
-if unknown := set(options.sections) - {*SECTIONS, "results"}:
-    parser.error(f"no section {unknown.pop()}")
-if options.only and set(options.sections or SECTIONS) - {"list_peers", "list_records"}:
-    parser.error("--only goes with list_peers and list_records")
 
-archives = options.archives and options.archives.resolve()
-bench = Bench(options.work.resolve(), archives, options.quick, tuple(options.only))
-for name in options.sections or SECTIONS:
-    if bench.only:
-        print(SECTIONS[name](bench, bench.work))
-        continue
-    page = HERE.parent / ("README.md" if name == "results" else "docs/performance.md")
-    if bench.quick:
-        bench.work.mkdir(parents=True, exist_ok=True)
-        first = name == (options.sections or [*SECTIONS])[0] or name == "results"
-        page = Path(shutil.copy(page, bench.work)) if first else bench.work / page.name
-    text = SECTIONS.get(name, results)(bench, page.parent)
-    timed = name not in ("results", "accuracy")
-    text = f"{text}\n\nMeasured on {hardware()}." if timed else text
-    page.write_text(with_section(page, name, text), "utf-8")
-    print(f"wrote {name} in {page}")
+def main() -> None:
+    options = parse()
+    work = options.work.resolve()
+    work.mkdir(parents=True, exist_ok=True)
+    choice = Choice(options.rows, options.skip, options.data, options.again, options.limit)
+    cells = Cells(work / "cells.jsonl", product_commit(), hardware(), choice, options.accept)
+    bench = Bench(work, options.archives and options.archives.resolve(), cells)
+    print(f"the product is at {cells.commit}")
+    if options.against:
+        print(against(bench, options.against, options.environment) + provenance(cells.used))
+    else:
+        for asked in options.tables or TABLES:
+            for name in (name for name in TABLES if name.endswith(asked)):
+                write(bench, name, options.print)
+    for title, found in (("not measured", cells.missing), ("failed", cells.failed)):
+        if found:
+            print(f"{title}: {'; '.join(f'{row} on {data}' for row, data in sorted(found))}")
+    raise SystemExit(bool(cells.failed))
+
+
+def write(bench: Bench, name: str, only_print: bool) -> None:
+    bench.cells.used.clear()
+    text = TABLES[name](bench)
+    if only_print:
+        print(text + provenance(bench.cells.used))
+        return
+    page, footer = (README, "") if name == "results" else (PAGE, provenance(bench.cells.used))
+    page.write_text(with_section(page.read_text("utf-8"), name, text + footer), "utf-8")
+    README.write_text(readme(), "utf-8")
+    print(f"wrote {name}")
+
+
+main()

@@ -1,6 +1,7 @@
 """The benchmarks' data: real sets, and large ones made up for time and memory only."""
 
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -8,31 +9,32 @@ import pandas as pd
 import ratinglab
 from benchmarks.harness import Bench
 from ratinglab.data.splits import Splitter, split
+from ratinglab.io.download import fetch
+from ratinglab.io.sources import NAMES
 
-COPIES = {"10M": 10, "100M": 100}
-SHAPES = {
-    "many-users": "2 million users with 5 ratings each",
-    "many-items": "5,000 users, 1 million items, 5 million ratings",
-    "text-ids": "the 10M with text ids, shuffled",
-    "one-fan": "1 million ratings, and one user who rated all 200,000 items",
-}
+_COPIES = {"10M": 10, "32M": 32, "100M": 100}  # of MovieLens 1M
+MANY_USERS = "many-users"  # two million, with five ratings each
 
 
 def source(bench: Bench, name: str) -> str:
     """What to pass as `data`."""
-    if name not in COPIES and name not in SHAPES:
-        found = sorted(bench.archives.glob(f"{name}.*")) if bench.archives else []
-        return str(found[0]) if found else name
+    if name not in (*_COPIES, MANY_USERS):
+        return str(in_archives(bench, name) or name)
     folder = bench.work / "data" / name
     if not folder.exists():
         partial = folder.with_suffix(".part")
         partial.mkdir(parents=True, exist_ok=True)
-        if name in COPIES:
-            _scale_up(ratinglab.load_ratings(source(bench, "ml-1m")), COPIES[name], partial)
+        if name in _COPIES:
+            _scale_up(ratinglab.load_ratings(source(bench, "ml-1m")), _COPIES[name], partial)
         else:
-            _shape(bench, name).to_csv(partial / "ratings.csv", index=False)
+            _many_users().to_csv(partial / "ratings.csv", index=False)
         partial.rename(folder)
     return str(folder)
+
+
+def in_archives(bench: Bench, name: str) -> Path | None:
+    """The set's file, if --archives has it."""
+    return min(bench.archives.glob(f"{name}.*"), default=None) if bench.archives else None
 
 
 def for_peers(bench: Bench, name: str, suffix: str = "parquet") -> list[Path]:
@@ -55,10 +57,19 @@ def for_peers(bench: Bench, name: str, suffix: str = "parquet") -> list[Path]:
 
 def published(bench: Bench, name: str) -> list[Path]:
     """A published split's train and test files, or nothing where --archives lacks them."""
+    if name == "u1":
+        with ZipFile(in_archives(bench, "ml-100k") or fetch("ml-100k")) as archive:
+            members = "ml-100k/u1.base", "ml-100k/u1.test"  # as for the records, no genres
+            return [Path(archive.extract(member, bench.work / "data")) for member in members]
     if bench.archives is None:
         return []
     paths = [bench.archives / "published" / f"{name}-{part}.csv.gz" for part in ("train", "test")]
     return paths if all(path.exists() for path in paths) else []
+
+
+def at_hand(bench: Bench, name: str) -> bool:
+    """Sets that are neither MovieLens nor made up are never downloaded: --archives has them."""
+    return bool(name in (*NAMES, *_COPIES) or in_archives(bench, name) or published(bench, name))
 
 
 def as_clicks(bench: Bench, name: str) -> Path:
@@ -98,25 +109,10 @@ def _scale_up(ratings: ratinglab.Ratings, copies: int, folder: Path) -> None:
     (folder / "movies.dat").write_text("".join(lines), "utf-8")
 
 
-def _shape(bench: Bench, name: str) -> pd.DataFrame:
-    random = np.random.default_rng(0)
-
-    def skewed(ids: int, size: int) -> np.ndarray:
-        return (ids * random.random(size) ** 3).astype(int)
-
-    if name == "text-ids":
-        rows = (
-            ratinglab.load_ratings(source(bench, "10M")).to_frame().sample(frac=1, random_state=0)
-        )
-        return rows.assign(user="customer-" + rows["user"], item="B00" + rows["item"] + "X")
-    if name == "many-users":
-        user, item = np.arange(10**7) // 5, skewed(20_000, 10**7)
-    elif name == "many-items":
-        user, item = random.integers(5000, size=5 * 10**6), skewed(10**6, 5 * 10**6)
-    else:
-        user = np.append(1 + random.integers(20_000, size=800_000), np.zeros(200_000, int))
-        item = np.append(skewed(200_000, 800_000), np.arange(200_000))
+def _many_users() -> pd.DataFrame:
+    random, rows = np.random.default_rng(0), 10**7
+    user, item = np.arange(rows) // 5, (20_000 * random.random(rows) ** 3).astype(int)
     taste = sum(random.normal(0, 0.5, ids.max() + 1)[ids] for ids in (user, item))
-    rating = np.rint(3.5 + taste + random.normal(0, 0.8, len(user))).clip(1, 5).astype(int)
-    times = random.integers(10**9, 15 * 10**8, len(user))
+    rating = np.rint(3.5 + taste + random.normal(0, 0.8, rows)).clip(1, 5).astype(int)
+    times = random.integers(10**9, 15 * 10**8, rows)
     return pd.DataFrame({"user": user, "item": item, "rating": rating, "timestamp": times})

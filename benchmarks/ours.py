@@ -1,73 +1,65 @@
-"""ratinglab's side of a measurement: `ours.py TASK ARGUMENT... KEYS_AS_JSON` prints JSON."""
+"""Our side of a measurement in Python: `ours.py TASK ARGUMENT... KEYS_AS_JSON` prints JSON.
+
+It uses the public API alone, so that it runs with earlier commits too.
+"""
 
 import json
+import resource
 import sys
 import time
-from dataclasses import replace
-from itertools import pairwise
-from statistics import median
 
-import pandas as pd
+import psutil
 
 import ratinglab
-from ratinglab.data.splits import Splitter, split
-from ratinglab.evaluation.metrics import RMSE
-from ratinglab.evaluation.predictions import predict_holdout
-from ratinglab.models import model_class
-from ratinglab.recommender.scorer import Scorer
 
 
-def seconds(work, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return median(times)
-
-
-def fit(name, data, split_kind="random", **keys):
-    """One fit on `train`, scored on `validation`. As for the peers, loading code is not timed."""
-    parts = split(ratinglab.load_ratings(data), Splitter(split_kind))
-    model, held = model_class(name)(**keys), parts.holdouts["validation"]
-    brief = model.with_values(sweeps=8) if name == "bayes_mf" else model
-    few = parts.train.take(slice(5000)).compact()
-    brief.fit(few, ratinglab.FitLog()).predict(few)
-
-    steps, start = [], time.perf_counter()
-    log = ratinglab.FitLog(lambda *_: steps.append(time.perf_counter()))
-    scorer = Scorer.of(model.fit(replace(parts.train), log), parts.train, clip=True)
-    fitted = time.perf_counter()
-    scored, truth = predict_holdout(scorer, held), held.ratings.rating
-    found = {"fit_seconds": fitted - start, "predict_seconds": time.perf_counter() - fitted}
-    if len(steps) > 1:
-        found["step_seconds"] = median(b - a for a, b in pairwise(steps))
-    if "lower" in scored:
-        found["coverage"] = float(((scored["lower"] <= truth) & (truth <= scored["upper"])).mean())
-    return found | {"rmse": RMSE.score(scored)}
-
-
-def reloaded(run_id, predictions):
-    """A logged model at work."""
-    import mlflow
-
-    served = mlflow.pyfunc.load_model(mlflow.get_run(run_id).data.tags["ratinglab.model_uri"])
-    model = served.get_raw_model()
-    pairs = pd.read_parquet(predictions, columns=["user", "item"]).astype("int64")
-    own = dict.fromkeys(pairs["item"].unique()[:20].tolist(), 4)
+def fit(model, data, **keys):
+    """One fit on `train`, then `validation`'s pairs. As for the peers, code is loaded first."""
+    _load_code(model, keys)
+    result = ratinglab.evaluate(model, data, **keys | {"trials": 0})
+    pairs = result.predictions["validation"][["user", "item"]]
+    start = time.perf_counter()
+    result.model.predict(pairs)
     return {
-        "pairs": len(pairs),
-        "pyfunc_seconds": seconds(lambda: served.predict(pairs), 5),
-        "api_seconds": seconds(lambda: model.predict(pairs), 5),
-        "user_seconds": seconds(lambda: model.recommend(int(pairs["user"][0])), 21),
-        "newcomer_seconds": seconds(lambda: model.recommend(ratings=own), 21),
+        "predict_seconds": time.perf_counter() - start,
+        "fit_seconds": result.metrics["fit_seconds"],
+        "rmse": result.metrics["validation_rmse"],
     }
 
 
-def search(data, **keys):
-    """The search alone, here or on a cluster."""
-    metrics = ratinglab.evaluate("mf", data, **keys).metrics
-    return {"search_seconds": metrics["search_seconds"], "rmse": metrics["validation_rmse"]}
+def evaluate(model, data, **keys):
+    """What a model's command does, but for MLflow and the plots."""
+    _load_code(model, keys)
+    start = time.perf_counter()
+    ratinglab.evaluate(model, data, **keys)
+    return {"evaluate_seconds": time.perf_counter() - start}
+
+
+def memory(model, data, **keys):
+    """What a fit adds to the loaded ratings. The load's own peak must be the lower one."""
+    _load_code(model, keys)
+    ratings = ratinglab.load_ratings(data)
+    before = psutil.Process().memory_info().rss
+    ratinglab.fit(model, ratings, **keys)
+    unit = 1 if sys.platform == "darwin" else 1024
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return {"bytes_per_rating": (peak - before) / len(ratings)}
+
+
+def lists(model, data, every, **keys):
+    """The top 10 of one user in `every`, from a model that is fitted on all the ratings."""
+    ratings = ratinglab.load_ratings(data)
+    fitted = ratinglab.fit(model, ratings, **keys)
+    users = ratings.to_frame()["user"].unique().tolist()[::every]
+    start = time.perf_counter()
+    fitted.recommend(None if every == 1 else users)
+    seconds = time.perf_counter() - start
+    return {"list_seconds": seconds, "users": len(users), "seconds_per_user": seconds / len(users)}
+
+
+def _load_code(model, keys):
+    brief = {"trials": 0} | ({"sweeps": 8} if model == "bayes_mf" else {})
+    ratinglab.evaluate(model, "sample", **keys | brief)
 
 
 if __name__ == "__main__":

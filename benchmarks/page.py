@@ -1,5 +1,6 @@
 """Writing measured tables into the docs, between their markers."""
 
+import math
 import platform
 import re
 from collections.abc import Iterable
@@ -7,7 +8,10 @@ from pathlib import Path
 
 import psutil
 
-from ratinglab.report.style import COLOURS, log_axis, panels, save, styled
+from benchmarks.cells import Cell, Figures
+
+MISSING = "not measured"
+RECORDS_HEADER = "Published split | Measure | Best published | Ours | Model"
 
 
 def table(header: str, rows: Iterable[Iterable[object]]) -> str:
@@ -17,9 +21,37 @@ def table(header: str, rows: Iterable[Iterable[object]]) -> str:
     return "\n".join(f"| {line} |" for line in lines)
 
 
+def shown(value: float, form: str) -> str:
+    """The value in this form, as in `"{:.4f}"`."""
+    return MISSING if math.isnan(value) else form.format(value)
+
+
 def short(value: float) -> str:
     """About three digits."""
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+    return shown(value, "{:,.0f}" if value >= 100 else "{:.1f}" if value >= 10 else "{:.2f}")
+
+
+def score(value: float) -> str:
+    return shown(value, "{:.4f}")
+
+
+def ratio(theirs: float, ours: float) -> str:
+    return shown(theirs / ours, "**{:.1f}x**")
+
+
+def cost(run: Figures) -> str:
+    """A whole process's time and memory, or why it has none."""
+    if "over_seconds" in run:
+        return f"over {run['over_seconds']:,.0f} s"
+    if "refused" in run:
+        return f"refused after {run['seconds']:.0f} s"
+    return f"{short(run['seconds'])} s, {run['gb']:.1f} GB" if run else MISSING
+
+
+def provenance(cells: list[Cell]) -> str:
+    """The commits and the machine behind a table, as a paragraph to follow it."""
+    commits = " and ".join(dict.fromkeys(cell.commit for cell in cells if cell.commit))
+    return f"\n\nMeasured at {commits}, on {cells[0].machine}." if commits else ""
 
 
 def hardware() -> str:
@@ -34,27 +66,10 @@ def hardware() -> str:
     )
 
 
-def with_section(page: Path, name: str, text: str) -> str:
+def with_section(page: str, name: str, text: str) -> str:
     """The page, with this text between `<!-- name -->` and `<!-- end -->`."""
     pattern = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-    content, found = pattern.subn(lambda m: f"{m[1]}{text}\n{m[2]}", page.read_text("utf-8"))
+    content, found = pattern.subn(lambda m: f"{m[1]}{text}\n{m[2]}", page)
     if not found:
-        raise SystemExit(f"{page} has no section {name}")
+        raise SystemExit(f"the page has no section {name}")
     return content
-
-
-def frontier(points: list[tuple[str, str, float, float]], title: str, path: Path) -> None:
-    """Plot (library, label, seconds, RMSE) points."""
-    with styled():
-        figure, (axes,) = panels(height=4.6)
-        figure.set_figwidth(7.6)
-        for library, colour in zip(dict.fromkeys(p[0] for p in points), COLOURS, strict=False):
-            _, labels, x, y = zip(*(p for p in points if p[0] == library), strict=True)
-            axes.plot(x, y, "o", color=colour, label=library)
-            for label, *at in zip(labels, x, y, strict=True):
-                axes.annotate(label, at, (6, 2), textcoords="offset points", fontsize=8.5)
-        log_axis(axes)
-        axes.set_xlim(right=8 * max(p[2] for p in points))
-        axes.set(title=title, xlabel="Seconds to fit and predict", ylabel="Validation RMSE")
-        figure.legend(loc="outside lower center", ncols=4)
-        save(figure, path)

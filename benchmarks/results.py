@@ -1,38 +1,32 @@
-"""The README's table: every model with its defaults."""
+"""The models beside each other, each with its defaults."""
 
-from pathlib import Path
+import math
 
-from mlflow import MlflowClient
-
-from benchmarks.commands import command
-from benchmarks.datasets import source
 from benchmarks.harness import Bench
-from benchmarks.page import table
-from ratinglab.models import MODELS
+from benchmarks.page import score, table
+from benchmarks.sizes import run
+from ratinglab.models import MODELS, model_class
 
-_METRICS = {"validation_rmse": "Validation RMSE", "test_ndcg_at_10": "Test NDCG@10"}
+_SETS = "sample", "ml-1m"
+_RMSE, _NDCG = "validation_rmse", "test_ndcg_at_10"
+_HEADER = "Model | What it is | RMSE, sample | RMSE, ml-1m | NDCG@10, sample | NDCG@10, ml-1m"
 
 
-def results(bench: Bench, folder: Path) -> str:
-    """Validation RMSE and test NDCG@10, from `experiments/leaderboard.yaml`."""
-    scores = {}
-    for name in ("sample",) if bench.quick else ("sample", "ml-1m"):
-        parent = command(bench, "experiment", spec="leaderboard", data=source(bench, name))
-        client = MlflowClient(f"sqlite:///{bench.store}/mlflow.db")
-        runs = client.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{parent['run_id']}'")
-        scores[name] = {run.data.tags["ratinglab.model"]: run.data.metrics for run in runs}
-    columns = [(metric, name) for metric in _METRICS for name in scores]
+def results(bench: Bench) -> str:
+    """For the README, on one random split: ranking models by NDCG, then the rest by RMSE."""
+    rows = []
+    for model, entry in MODELS.items():
+        ranks = model_class(model).ranks
+        runs = [run(bench, model, data, **{"split": "random"} if ranks else {}) for data in _SETS]
+        errors = ["" if ranks else score(found[_RMSE]) for found in runs]
+        cells = [f"`{model}`", entry.summary, *errors, *(score(found[_NDCG]) for found in runs)]
+        place = -runs[-1][_NDCG] if ranks else runs[-1][_RMSE]
+        rows.append((math.inf if math.isnan(place) else place, cells))
+    return table(_HEADER, [cells for _, cells in sorted(rows)])
 
-    def order(model: str) -> tuple[float, float]:
-        metrics = list(scores.values())[-1][model]
-        return metrics.get("validation_rmse", 0), -metrics["test_ndcg_at_10"]
 
-    def cell(model: str, metric: str, name: str) -> str:
-        return f"{scores[name][model][metric]:.4f}" if metric in scores[name][model] else ""
-
-    rows = [
-        [f"`{model}`", MODELS[model].summary, *(cell(model, *column) for column in columns)]
-        for model in sorted(MODELS, key=order)
-    ]
-    labels = [f"{_METRICS[metric]}, {name}" for metric, name in columns]
-    return table(" | ".join(["Model", "What it is", *labels]), rows)
+def next_items(bench: Bench) -> str:
+    """The ranking models on their own default split, which is `latest` for these sets."""
+    models = [model for model in MODELS if model_class(model).ranks]
+    rows = [[data, *(score(run(bench, m, data)[_NDCG]) for m in models)] for data in _SETS]
+    return table(" | ".join(["Data", *(f"`{model}`" for model in models)]), rows)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.page import table, with_section
+from benchmarks.page import RECORDS_HEADER, table, with_section
 from ratinglab.commands.entry_points import SUMMARIES, TOOLS, key_classes
 from ratinglab.models import MODELS, model_class
 from ratinglab.models.base import Model
@@ -99,21 +99,19 @@ def readme() -> str:
     """The README, with its headline rows copied from the tables of docs/performance.md."""
     page = (ROOT / "docs/performance.md").read_text("utf-8")
 
-    def rows(section: str, wanted: str, columns: list[int]) -> list[list[str]]:
+    def rows(section: str, wanted: str = "") -> list[list[str]]:
         text = page.partition(f"<!-- {section} -->")[2].partition("<!-- end -->")[0]
-        found = [
-            line.strip("| ").split(" | ") for line in text.splitlines() if re.search(wanted, line)
-        ]
-        return [[cells[column] for column in columns] for cells in found]
+        lines = [line for line in text.splitlines() if line.startswith("|")][2:]
+        return [line.strip("| ").split(" | ") for line in lines if re.search(wanted, line)]
 
-    records = rows("list_records", "published split", [0, 1, 2, 3])
-    speeds = rows("peers", r"`(bayes_mf|ratinglab mf|knn_item)` on ml-1m", [0, 1, 4, 7, 8])
-    speeds += rows("list_peers", r"(`als` on gowalla, 64|`ease` on bars)", [0, 1, 4, 5, 6])
-    tables = [
-        table("Data | Measure | Best published | `ranker`", records),
-        table("Work | Peer | Our speed | Peer's RMSE or NDCG | Ours", speeds),
-    ]
-    return with_section(ROOT / "README.md", "headlines", "\n\n".join(tables))
+    records = rows("rating_records", "`u1`|without timestamps") + rows("list_records")
+    speeds = rows("rating_peers", r"`(bayes_mf|ratinglab mf|knn_item)` on ml-1m")
+    speeds += rows("list_peers", r"`als` on gowalla, 64|`ease` on bars")
+    without_seconds = [[*cells[:2], *cells[4:]] for cells in speeds]
+    header = "Work | Peer | Our speed | Peer's RMSE or NDCG | Ours"
+    text = (ROOT / "README.md").read_text("utf-8")
+    text = with_section(text, "records", table(RECORDS_HEADER, records))
+    return with_section(text, "speeds", table(header, without_seconds))
 
 
 FILES = {

@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import pandas as pd
-from myfm import MyFMOrderedProbit, MyFMRegressor, RelationBlock
+from myfm import MyFMOrderedProbit, RelationBlock
 from scipy import sparse
 
 DAY = 86_400
@@ -55,7 +55,6 @@ def main():
     parser.add_argument("validation", help="Parquet with the same columns")
     parser.add_argument("--rank", type=int, default=32)
     parser.add_argument("--sweeps", type=int, default=512)
-    parser.add_argument("--regression", action="store_true", help="in place of ordered probit")
     options = parser.parse_args()
 
     train, validation = pd.read_parquet(options.train), pd.read_parquet(options.validation)
@@ -63,12 +62,12 @@ def main():
         train, validation = (part.assign(day=part.timestamp // DAY) for part in (train, validation))
     days, blocks, groups = features(train, validation)
     marks, level = np.unique(train.rating.to_numpy(float), return_inverse=True)
-    model = (MyFMRegressor if options.regression else MyFMOrderedProbit)(options.rank)
+    model = MyFMOrderedProbit(options.rank)
 
     start = time.process_time()  # one thread, and too long a run to count on an idle machine
     model.fit(
         days[0],
-        marks[level] if options.regression else level,
+        level,
         X_rel=blocks[0],
         n_iter=options.sweeps,
         n_kept_samples=max(options.sweeps - 5, 1),
@@ -77,10 +76,7 @@ def main():
     )
     seconds = time.process_time() - start
 
-    if options.regression:
-        predicted = model.predict(days[1], blocks[1])
-    else:
-        predicted = model.predict_proba(days[1], blocks[1]) @ marks
+    predicted = model.predict_proba(days[1], blocks[1]) @ marks
     error = predicted.clip(marks[0], marks[-1]) - validation.rating.to_numpy()
     print(json.dumps({"rmse": float(np.sqrt(np.mean(error**2))), "fit_seconds": seconds}))
 

@@ -1,4 +1,4 @@
-"""`run_surprise.py TRAIN.parquet VALIDATION.parquet svd|knn_user|knn_item` prints JSON."""
+"""`run_surprise.py TRAIN.parquet VALIDATION.parquet knn_user|knn_item` prints JSON."""
 
 import json
 import sys
@@ -14,9 +14,7 @@ reader = surprise.Reader(rating_scale=(train["rating"].min(), train["rating"].ma
 trainset = surprise.Dataset.load_from_df(train, reader).build_full_trainset()
 testset = list(validation.itertuples(index=False, name=None))
 options = {"name": "pearson_baseline", "user_based": sys.argv[3] == "knn_user"}
-model = surprise.SVD(random_state=1)
-if sys.argv[3] != "svd":
-    model = surprise.KNNBaseline(sim_options=options, verbose=False)
+model = surprise.KNNBaseline(sim_options=options, verbose=False)
 
 start = time.perf_counter()
 model.fit(trainset)
