@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.kernels import neighbours as kernel
+from ratinglab.kernels import similarities
 
 MEASURES = st.tuples(st.integers(0, 3), st.integers(1, 3), st.sampled_from([1.0, 100.0]))
 DENSITIES = st.sampled_from([0.015, 0.1, 0.5])  # sparse rows take other paths through the kernel
@@ -16,12 +17,12 @@ def plain_similarity(a, b, measure):
     a, b, n = a[both], b[both], both.sum()
     if n < support:
         return 0.0
-    if kind == kernel.MSD:
+    if kind == similarities.MSD:
         return 1 / (np.mean((a - b) ** 2) + 1)
     ab, aa, bb = a @ b, a @ a, b @ b
-    if kind == kernel.PEARSON:
+    if kind == similarities.PEARSON:
         ab, aa, bb = n * ab - a.sum() * b.sum(), n * aa - a.sum() ** 2, n * bb - b.sum() ** 2
-    shrink = (n - 1) / (n - 1 + shrinkage) if kind == kernel.PEARSON_BASELINE else 1
+    shrink = (n - 1) / (n - 1 + shrinkage) if kind == similarities.PEARSON_BASELINE else 1
     return ab / np.sqrt(aa * bb) * shrink if aa * bb else 0.0
 
 
@@ -53,8 +54,19 @@ def make_table(density, random):
 def test_similarities_equal_plain_numpy(measure, density):
     dense, by_x, by_y = make_table(density, np.random.default_rng(measure[:2]))
     xs, found = np.arange(0, 120, 15, dtype=np.int32), np.zeros((8, 120))
-    kernel.similarity_rows(xs, by_x.arrays, by_y.arrays, measure, found)
+    similarities.similarity_rows(xs, by_x.arrays, by_y.arrays, measure, found)
     np.testing.assert_allclose(found, [plain_row(dense, x, measure) for x in xs], atol=1e-12)
+
+
+@given(MEASURES)
+def test_similarities_hold_across_tiles(measure):
+    dense, by_x, _ = make_table(0.5, np.random.default_rng(measure[:2]))
+    copies = similarities._TILE // len(dense) + 2
+    many = by_x.take(np.tile(np.arange(len(dense)), copies))
+    xs, found = np.zeros(1, np.int32), np.zeros((1, len(many)))
+    similarities.similarity_rows(xs, many.arrays, many.transposed(25).arrays, measure, found)
+    expected = np.tile([plain_similarity(dense[0], other, measure) for other in dense], copies)
+    np.testing.assert_allclose(found[0, 1:], expected[1:], atol=1e-12)
 
 
 @given(MEASURES, DENSITIES, st.integers(1, 12), st.integers(1, 3), st.sampled_from([1, 25]))

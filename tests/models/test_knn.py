@@ -8,13 +8,16 @@ import surprise
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ratinglab
 from ratinglab import memory
+from ratinglab.data.ratings import Pairs
 from ratinglab.data.splits import Splitter
 from ratinglab.errors import RatinglabError
 from ratinglab.models import knn
 from ratinglab.models.knn import KnnItem, KnnUser
-from ratinglab.scoring import neighbours
-from ratinglab.scoring.neighbours import SIMILARITIES
+from ratinglab.recommender.top_n import top_n
+from ratinglab.scoring import voting
+from ratinglab.scoring.neighbours import SIMILARITIES, group_ratings
 from tests.studies import all_pairs, codes, fit, rescaled, rmse, shuffled, surprise_predicts
 from tests.synthetic import make_ratings
 
@@ -106,14 +109,47 @@ def test_grids_equal_pairs_for_one_user_and_for_many(model, variant):
         expected = scorer.predict(all_pairs(train)).reshape(len(users), -1)
         for rows in (slice(None), slice(7, 8), slice(0, 3), slice(0, 1), slice(0, 0)):
             grid = scorer.predict_grid(users[rows], items)
-            assert grid == pytest.approx(expected[rows], abs=1e-5)
+            assert grid == pytest.approx(expected[rows], abs=1e-12)
+
+
+@given(
+    model=st.sampled_from([KnnUser, KnnItem]),
+    variant=st.sampled_from(list(ESTIMATORS)),
+    similarity=st.sampled_from(SIMILARITIES),
+    k=st.sampled_from([2, 5, 12, 10**9]),
+    min_k=st.integers(1, 2),
+    threads=st.integers(1, 3),
+    density=st.sampled_from([0.04, 0.2, 0.6]),
+    n=st.sampled_from([1, 10, 60]),
+    unit=st.sampled_from([1, 7]),
+    folded=st.booleans(),
+)
+def test_many_lists_are_the_ranked_predictions_bit_for_bit(model, density, n, unit, folded, **keys):
+    train = rescaled(shuffled(make_ratings(90, 70, density)), unit)
+    fitted, _ = fit(model(engine="native", **keys), train)
+    if folded:
+        fitted = fitted.fold_in(train.take(train.user > 2))
+    users = np.append(np.arange(len(train.users)), -1).astype(np.int32)
+    items = np.random.default_rng(n).permutation(len(train.items))[:-3].astype(np.int32)
+    seen = group_ratings(train, by_user=True).take(users)
+    pairs = Pairs(np.repeat(users, len(items)), np.tile(items, len(users)))
+    grid = np.full((len(users), len(train.items)), -np.inf)
+    grid[:, items] = fitted.predict(pairs).reshape(len(users), -1)
+    grid[seen.rows, seen.indices] = -np.inf
+    n = min(n, len(items))
+    best = items[np.argsort(-grid[:, items], axis=1, kind="stable")[:, :n]]
+    scores = np.take_along_axis(grid, best, axis=1)
+
+    lists = top_n(fitted, users, seen, items, n)
+    assert np.array_equal(lists.scores, scores)
+    assert np.array_equal(lists.best, np.where(scores > -np.inf, best, -1))
 
 
 @BOTH
 def test_threads_and_parts_change_nothing(model, monkeypatch):
     train = make_ratings()
     expected = fit(model(engine="native", threads=1), train)[0].predict(train)
-    monkeypatch.setattr(neighbours, "_PART", 2000)
+    monkeypatch.setattr(voting, "_PART", 2000)
     assert np.array_equal(fit(model(engine="native", threads=3), train)[0].predict(train), expected)
 
 
@@ -149,10 +185,19 @@ def test_auto_takes_surprise_only_while_it_is_quick_and_small(sample_split, monk
         return fit(KnnUser(), train)[1].chosen["engine"]
 
     monkeypatch.setattr(knn, "free_memory", lambda: 16e9)
-    assert engine(sample_split.train) == KnnItem()._engine(sample_split.train) == "surprise"
+    assert engine(sample_split.train) == "surprise"
+    assert KnnItem()._engine(sample_split.train) == "native"
     assert engine(make_ratings(5000, 20)) == "native"
-    monkeypatch.setattr(knn, "free_memory", lambda: 1e6)
+    monkeypatch.setattr(knn, "free_memory", lambda: 1e5)
     assert engine(make_ratings()) == "native"
+
+
+def test_hours_of_scoring_are_refused_unless_asked_for(small, monkeypatch):
+    monkeypatch.setattr(knn, "_NATIVE_STEPS_PER_HOUR", 1e4)
+    with pytest.raises(RatinglabError, match=r"users with each other .* use mf, or engine=native"):
+        ratinglab.evaluate("knn_user", small)
+    assert ratinglab.evaluate("knn_user", small, engine="native").metrics["test_rows"]
+    assert len(ratinglab.fit("knn_user", small).recommend(1))  # which scores no hold-out
 
 
 def test_a_forced_surprise_that_cannot_fit_is_refused(sample, monkeypatch):

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import PrivateAttr
 
 from ratinglab.data.ratings import Ratings
-from ratinglab.data.splits import Splitter
+from ratinglab.data.splits import Split, Splitter
 from ratinglab.errors import RatinglabError
 from ratinglab.scoring.base import Predictor
 from ratinglab.settings.keys import Between, Keys, Space, key
@@ -92,6 +92,9 @@ class Model(Keys):
 
     def check(self, ratings: Ratings) -> None:
         """Quickly raise `RatinglabError` if these ratings lack something or are too large."""
+
+    def check_time(self, split: Split) -> None:
+        """Quickly raise `RatinglabError` if a run on this split would take hours."""
 
     def imports_for(self, train: Ratings) -> tuple[str, ...]:
         """`imports`, for a fit that needs other modules with other data."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from ratinglab.arrays import Array
 from ratinglab.data.ratings import Pairs, Ratings
+from ratinglab.data.splits import Holdout, Split
 from ratinglab.errors import RatinglabError
 from ratinglab.memory import free_memory, require_memory
 from ratinglab.models.base import FitLog, Model
@@ -25,15 +26,17 @@ _ESTIMATORS = {
     "baseline": "KNNBaseline",
 }
 _MATRICES = {"msd": 3, "cosine": 5, "pearson": 7, "pearson_baseline": 5}  # that Surprise holds
-_SLOW = 1.5e8  # steps, of about 50 ns each, from which `auto` leaves Surprise
+# `auto` takes Surprise within two seconds, at about 50 ns a step, and half a gigabyte.
+_SURPRISE_STEPS, _SURPRISE_BYTES = 4e7, 5e8
 _STEPS_PER_RATING = 50  # the rough cost of handing Surprise a rating, in such steps
-_MEMORY_SHARE = 0.25  # of what is free, that `auto` lets Surprise take; set by hand
+_NATIVE_STEPS_PER_HOUR = 1.5e12  # co-ratings that one core of the kernel adds up
+_MOST_HOURS = 1  # of one core, that `auto` spends on the hold-outs
 _NATIVE_BYTES_PER_RATING = 60  # the ratings, their compared values both ways round, temporaries
 
 
 class _Knn(Model):
     by_user: ClassVar[bool]
-    imports = ("ratinglab.kernels.neighbours", "surprise")
+    imports = ("ratinglab.scoring.voting",)
 
     variant: Literal["basic", "means", "zscore", "baseline"] = key(
         "baseline", "How the neighbours' ratings are standardised"
@@ -81,6 +84,21 @@ class _Knn(Model):
             require_memory(self._surprise_bytes(ratings), what, "use engine=native")
         require_memory(_NATIVE_BYTES_PER_RATING * len(ratings), self.name, "use mf")
 
+    def check_time(self, split: Split) -> None:
+        if self.engine != "auto":
+            return
+        hours = sum(self._scoring_steps(split.train, held) for held in split.holdouts.values())
+        hours /= _NATIVE_STEPS_PER_HOUR
+        if hours > _MOST_HOURS:
+            side, count = "users" if self.by_user else "items", len(self._counts(split.train)[0])
+            raise RatinglabError(
+                f"{self.name} would compare {count:,} {side} with each other for about {hours:.1f} "
+                "hours of one core: use mf, or engine=native to run it anyway"
+            )
+
+    def imports_for(self, train: Ratings) -> tuple[str, ...]:
+        return (*self.imports, "surprise") if self._engine(train) == "surprise" else self.imports
+
     def fit(self, train: Ratings, log: FitLog) -> Neighbours:
         self.check(train)
         stars = Stars.of(*train.scale)
@@ -106,11 +124,19 @@ class _Knn(Model):
     def _engine(self, train: Ratings) -> str:
         if self.engine != "auto":
             return self.engine
-        x_counts, y_counts = self._counts(train)
-        co_ratings = np.square(y_counts, dtype=np.float64).sum()
-        steps = co_ratings + len(x_counts) ** 2 + _STEPS_PER_RATING * len(train)
-        fits = self._surprise_bytes(train) <= _MEMORY_SHARE * free_memory()
-        return "surprise" if steps < _SLOW and fits else "native"
+        cells = len(self._counts(train)[0]) ** 2
+        steps = self._co_ratings(train) + cells + _STEPS_PER_RATING * len(train)
+        fits = self._surprise_bytes(train) <= min(_SURPRISE_BYTES, free_memory())
+        return "surprise" if steps <= _SURPRISE_STEPS and fits else "native"
+
+    def _co_ratings(self, train: Ratings) -> float:
+        """The steps of all rows of similarities."""
+        return float(np.square(self._counts(train)[1], dtype=np.float64).sum())
+
+    def _scoring_steps(self, train: Ratings, held: Holdout) -> float:
+        """Each user or item in the hold-out needs its row of similarities."""
+        asking = np.count_nonzero(self._counts(held.ratings)[0])
+        return self._co_ratings(train) * int(asking) / len(self._counts(train)[0])
 
     def _counts(self, ratings: Ratings) -> tuple[Array, Array]:
         """The counts of the side that is compared, and of the other."""

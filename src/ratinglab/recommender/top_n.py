@@ -31,6 +31,16 @@ class Factored(Protocol):
         """Two matrices with a row per user and per item, whose product is the grid."""
 
 
+@runtime_checkable
+class Bounded(Protocol):
+    """A predictor that finds many known users' lists without computing all of its grid."""
+
+    def best_items(
+        self, users: Array, items: Array, seen: tuple[Array, Array], n: int
+    ) -> tuple[Array, Array]:
+        """The `TopN` of the grid's columns, without the cells at the rows and columns `seen`."""
+
+
 class TopN(NamedTuple):
     """Two users x n matrices, the best first. A short list ends in -1, with a score of -inf."""
 
@@ -75,7 +85,14 @@ def top_n(predictor: Predictor, users: Array, seen: SparseRows, candidates: Arra
         return _best_of_grid(grid, n, np.full(len(grid), -np.inf))
 
     parts = chunks(len(users), _CELLS // len(candidates) + 1)
-    if len(users) >= _MANY_USERS and n <= _LONG_LIST and isinstance(predictor, Factored):
+    many_short_lists = len(users) >= _MANY_USERS and n <= _LONG_LIST
+    if many_short_lists and isinstance(predictor, Bounded):
+        if (users < 0).any():
+            return _with_unknown_users(predictor, users, seen, candidates, n)
+        found = [
+            TopN(*predictor.best_items(users, candidates, seen_cells(slice(0, len(users))), n))
+        ]
+    elif many_short_lists and isinstance(predictor, Factored):
         left, right = predictor.grid_factors(users, candidates)
         longest = np.maximum.reduceat(_lengths(right), np.arange(0, len(right), _TILE_ITEMS))
         found = _on_blas_threads(by_tiles, chunks(len(users), _TILE_USERS))
@@ -99,6 +116,17 @@ def top_n_in_tiers(
         more = top_n(predictor, users[short], seen.take(short), tier, n)
         both = _joined(lists.take(short), more)
         lists.put(short, _first(both, both.best < 0, n))
+    return lists
+
+
+def _with_unknown_users(
+    predictor: Predictor, users: Array, seen: SparseRows, candidates: Array, n: int
+) -> TopN:
+    """`top_n`, with the unknown users in groups so small that they take the grid."""
+    unknown, lists = np.flatnonzero(users < 0), TopN.empty(len(users), n)
+    groups = [unknown[part] for part in chunks(len(unknown), _MANY_USERS - 1)]
+    for rows in (np.flatnonzero(users >= 0), *groups):
+        lists.put(rows, top_n(predictor, users[rows], seen.take(rows), candidates, n))
     return lists
 
 

@@ -47,6 +47,7 @@ def check(model: Model, keys: RunKeys, split: Split) -> None:
             "name a rating column with columns=rating=NAME"
         )
     model.check(train)
+    model.check_time(split)
     if keys.refit == "all" and train.timestamp is not None:
         last = split.holdouts["validation"].ratings
         if last.timestamp is None:

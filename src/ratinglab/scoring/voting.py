@@ -1,0 +1,181 @@
+"""The work of k-NN, in stars: similarities and votes, shared out among the threads.
+
+As in Surprise and in the kernels, `x` is the side that is compared and `y` is the other side.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from ratinglab.arrays import Array
+from ratinglab.data.sparse_rows import SparseRows
+from ratinglab.kernels import in_threads, thread_count
+from ratinglab.kernels.neighbour_lists import ENTRY, Xs, Ys, fill_lists
+from ratinglab.kernels.neighbours import Vote, estimate, estimate_from
+from ratinglab.kernels.similarities import Measure, similarity_rows
+from ratinglab.scoring.stars import Stars
+
+# These share out the work, and change no result. A step is one co-rating, added to a pair's sums.
+_PART = 3e7  # steps in one kernel call: a twentieth of a second or so, so that Ctrl-C is prompt
+_VOTER_STEPS, _VOTE_STEPS = 1, 30  # the rough cost of each possible voter, and of each vote
+_MAX_CELLS = 1 << 23  # similarities held at once to rank items for a few users: 64 MB
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """What is known of each x."""
+
+    compared: SparseRows  # the values that the similarity compares
+    centre: Array
+    scale: Array
+    steps: Array  # the cost of its row of similarities
+
+
+@dataclass(frozen=True, eq=False)
+class Voting:
+    """A vote is the weighted mean of the neighbours' standardised ratings; NaN if too few."""
+
+    trained: Profiles  # the xs that vote
+    by_y: SparseRows  # their compared values, transposed
+    queried: Profiles  # the xs that queries name: the same, unless they are folded-in users
+    voters: SparseRows  # for each y that queries name, the xs that may vote, with their ratings
+    measure: Measure
+    k: int
+    min_k: int
+    threads: int
+
+    def votes(self, xs: Array, begins: Array, ends: Array, ys: Array) -> Array:
+        """The vote for each `xs[j]` with each of `ys[begins[j] : ends[j]]`, in turn."""
+        xs, ys = xs.astype(np.int32), ys.astype(np.int32)
+        first_vote = np.append(0, np.cumsum(ends - begins))
+        votes = np.empty(first_vote[-1])
+
+        def work(part: slice) -> None:
+            estimate(
+                xs=xs[part],
+                queries=(begins[part], ends[part], ys),
+                by_x=self.queried.compared.arrays,
+                by_y=self.by_y.arrays,
+                voters=self.voters.arrays,
+                measure=self.measure,
+                vote=self._vote(),
+                trained=self.queried is self.trained,
+                out=votes[first_vote[part.start] :],
+            )
+
+        so_far = np.append(0, np.cumsum(_VOTER_STEPS * self.voters.counts[ys] + _VOTE_STEPS))
+        self._in_parts(work, self.queried.steps[xs] + so_far[ends] - so_far[begins])
+        return votes
+
+    def grid(self, xs: Array, ys: Array) -> Array:
+        """The vote for each x with each y."""
+        if self._have_few_voters(ys, len(xs)):
+            return self._grid_from_voters(xs, ys)
+        votes = self.votes(xs, np.zeros(len(xs), np.int64), np.full(len(xs), len(ys)), ys)
+        return votes.reshape(len(xs), len(ys))
+
+    def lists(
+        self,
+        codes: tuple[Array, Array],
+        fallbacks: tuple[Array, Array],
+        excluded: tuple[Array, Array],
+        stars: Stars,
+        *,
+        by_user: bool,
+        n: int,
+    ) -> tuple[Array, Array]:
+        """Each user's `n` best items, as positions in their `codes`, and the predictions.
+
+        Each pair of arrays is of the xs and of the ys. `excluded` has the cells to leave out.
+        """
+        x, y = (side.astype(np.int32) for side in codes)
+        ys = self._ys(y, fallbacks[1])
+        left_out = SparseRows.group(excluded[0], len(x), np.argsort(ys.places)[excluded[1]])
+        centre, scale = self.queried.centre[x], self.queried.scale[x]
+        xs = Xs(x, centre, scale, fallbacks[0], (left_out.indptr, left_out.indices))
+        # Each thread has lists of its own, since an item may enter any user's.
+        threads = thread_count(self.threads)
+        shape = threads, len(x if by_user else y), n
+        best, scores = np.full(shape, -1, np.int32), np.full(shape, -np.inf)
+
+        def work(part: slice, thread: int) -> None:
+            fill_lists(
+                part=np.arange(part.start + thread, part.stop, threads),
+                xs=xs,
+                ys=ys,
+                tables=(self.queried.compared.arrays, self.by_y.arrays, self.voters.arrays),
+                measure=self.measure,
+                vote=self._vote(),
+                trained=self.queried is self.trained,
+                stars=(float(stars.offset), float(stars.unit)),
+                by_user=by_user,
+                lists=(best[thread], scores[thread]),
+            )
+
+        steps = (
+            self.queried.steps[x] + np.minimum(ys.voters, self.k).sum() + len(self.trained.steps)
+        )
+        for part in _parts(steps / (8 * threads)):  # long, as the threads wait for each other
+            in_threads(partial(work, part), range(threads), threads)
+        best, scores = np.concatenate(best, axis=1), np.concatenate(scores, axis=1)
+        order = np.lexsort((best, -scores), axis=1)[:, :n]
+        return np.take_along_axis(best, order, 1), np.take_along_axis(scores, order, 1)
+
+    def _ys(self, codes: Array, fallback: Array) -> Ys:
+        places = np.argsort(self.voters.counts[codes], kind="stable")
+        voters, trained = self.voters.take(codes[places]), self.trained
+        ratings = voters.values - trained.centre[voters.indices]
+        ratings /= trained.scale[voters.indices]
+        ratings = ratings.astype(np.float32)
+        highest = np.maximum.reduceat(np.append(ratings, np.float32(-1e9)), voters.indptr[:-1])
+        entries = np.empty(len(ratings), ENTRY)
+        entries["y"], entries["rating"] = voters.rows, ratings
+        by_x = SparseRows.group(voters.indices, len(trained.centre), entries.view(np.int64))
+        return Ys(
+            codes[places],
+            places,
+            fallback[places],
+            voters.counts,
+            highest,
+            by_x.indptr,
+            by_x.indices.view(ENTRY),
+        )
+
+    def _vote(self, xs: Array | slice = slice(None)) -> Vote:
+        return self.k, self.min_k, self.trained.centre[xs], self.trained.scale[xs]
+
+    def _have_few_voters(self, ys: Array, n_xs: int) -> bool:
+        """Whether the voters on these ys need far fewer rows of similarities than `n_xs` do."""
+        counts = self.voters.counts[ys]
+        cells = counts.max(initial=0) * len(self.trained.compared)
+        is_few = counts.sum() <= n_xs // 2 and cells <= _MAX_CELLS
+        return bool(is_few) and self.queried is self.trained
+
+    def _grid_from_voters(self, xs: Array, ys: Array) -> Array:
+        """Similarity is symmetric, so the rows of what a user has rated serve for all items."""
+        votes = np.empty((len(ys), len(xs)))
+        for y, out in zip(ys, votes, strict=True):
+            entries = slice(self.voters.indptr[y], self.voters.indptr[y + 1])
+            voters = self.voters.indices[entries]
+            rows = np.zeros((len(voters), len(self.trained.compared)))
+            self._in_parts(partial(self._fill_rows, voters, rows), self.trained.steps[voters])
+            by_x = np.ascontiguousarray(rows.T[xs])
+            estimate_from(by_x, self.voters.values[entries], self._vote(voters), out)
+        return votes.T
+
+    def _fill_rows(self, xs: Array, rows: Array, part: slice) -> None:
+        by_x = self.trained.compared
+        similarity_rows(xs[part], by_x.arrays, self.by_y.arrays, self.measure, rows[part])
+
+    def _in_parts(self, work: Callable[[slice], None], steps: Array) -> None:
+        parts = _parts(steps)
+        in_threads(work, parts, self.threads if len(parts) > 1 else 1)
+
+
+def _parts(steps: Array) -> list[slice]:
+    """Consecutive parts of about equal cost."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(steps) // _PART)) + 1
+    return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(steps)])]
