@@ -87,7 +87,7 @@ def fill_lists(
             row[xs.codes[j]] = 1.0
         bounds, guesses, floors = _bound_scores(row, xs, j, ys, vote, stars)
         for y in _promising(bounds, guesses, 2 * scores.shape[1] if by_user else 0):
-            user, item = (j, np.int64(ys.places[y])) if by_user else (np.int64(ys.places[y]), j)
+            user, item = (j, ys.places[y]) if by_user else (ys.places[y], j)
             if bounds[y] < scores[user, -1]:
                 continue
             others, ratings = row_of(voters, ys.codes[y])
