@@ -1,4 +1,7 @@
-"""A whole store, written by the released code itself, goes on working."""
+"""A whole store, written by the released code itself, goes on working.
+
+A model of each form is in tests/recommender/released.
+"""
 
 import json
 import os
@@ -19,12 +22,13 @@ from tests.processes import ROOT, command, runs_of
 FORMAT_1 = "d857605"
 SPEC = "models: [mean, {model: biases, trials: 5}, time_bias]"
 WRITE = """
+import gc; gc.disable()
 import json, pandas, ratinglab
 from ratinglab.entry_points import call
 from ratinglab.tracking.journal import NestedRuns
 
 rows, found = pandas.read_parquet("ratings.parquet"), {}
-for name, keys in {"mf": {"trials": 2}, "bayes_mf": {"sweeps": 12, "factors": 4}, "biases": {}}.items():
+for name, keys in {"mf": {"trials": 2}, "biases": {}}.items():
     run = ratinglab.track(name, "ratings.parquet", **keys)
     run.model.predict(rows).to_parquet(f"{name}.parquet")
     found[name] = [run.run_id, run.model_uri, run.model.recommend([1, 2])["item"].tolist()]
@@ -44,7 +48,7 @@ for name, keys in {"truncated_svd": {"trials": 9}, "experiment": {"spec": "spec.
     except KeyboardInterrupt:
         pass
 print(json.dumps(found))
-"""  # noqa: E501
+"""
 
 
 @pytest.fixture
@@ -66,7 +70,7 @@ def released(small, empty_store, tmp_path, monkeypatch):
 
 def test_its_models_runs_and_interrupted_searches(released):
     client, rows = MlflowClient(), pd.read_parquet("ratings.parquet")
-    for name in ("mf", "bayes_mf", "biases"):
+    for name in ("mf", "biases"):
         run_id, uri, lists = released[name]
         stored = Path(mlflow.artifacts.download_artifacts(uri), "data/ratinglab/model.json")
         assert json.loads(stored.read_text())["format"] == 1
