@@ -8,9 +8,9 @@ from ratinglab.kernels.ranker import cosines_to_history, unseen_spread
 from ratinglab.kernels.sequences import match_contexts
 from ratinglab.linalg.subspace import right_singular_vectors
 from ratinglab.scoring.ranking.encoding import Encoding
-from ratinglab.scoring.ranking.item_matrix import as_scipy
 from ratinglab.scoring.ranking.signals.similar_users import SimilarUsers
 from ratinglab.scoring.ranking.signals.transitions import Transitions
+from ratinglab.scoring.ranking.sparse import as_scipy
 from ratinglab.scoring.ranking.trees import Trees
 from tests.synthetic import make_ratings
 

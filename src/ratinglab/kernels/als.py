@@ -4,8 +4,8 @@ A row x with entries (q, weight, target) has the loss
 
     sum of weight (target - q . x)^2 + x' G x + penalty |x|^2
 
-where G is the weighted Gram matrix of all the fixed side's factors. Turning both sides alike
-changes no score, so they are first turned into G's eigenbasis. G is then diagonal: it costs k and
+where G is the weighted Gram matrix of all the fixed side's factors. Rotating both sides alike
+changes no score, so they are first rotated into G's eigenbasis. G is then diagonal: it costs k and
 not k^2 a row, and it preconditions the descent so well that one step an epoch is enough.
 """
 
@@ -67,12 +67,12 @@ def half_epoch(side: FactorRows, fixed: FactorRows, gram: Array, threads: int) -
     diagonal = np.zeros(side.padded.shape[1], np.float32)
     diagonal[: len(gram)] = eigenvalues.clip(0)
 
-    def turn(factors: Array) -> None:
+    def rotate(factors: Array) -> None:
         factors[:] = factors @ basis
 
     def solve(rows: slice) -> Solved:
         factors = side.factors[rows]
-        turn(factors)
+        rotate(factors)
         loss, penalties = _descend(
             side.indptr[rows.start : rows.stop + 1],
             side.entries,
@@ -84,7 +84,7 @@ def half_epoch(side: FactorRows, fixed: FactorRows, gram: Array, threads: int) -
         )
         return Solved(factors.T @ factors, loss, penalties)
 
-    in_threads(turn, [fixed.factors[rows] for rows in fixed.jobs], threads)
+    in_threads(rotate, [fixed.factors[rows] for rows in fixed.jobs], threads)
     grams, losses, penalties = zip(*in_threads(solve, side.jobs, threads), strict=True)
     return Solved(sum(grams, np.zeros_like(gram)), sum(losses), sum(penalties))
 

@@ -9,7 +9,7 @@ from ratinglab.data.attributes import Attributes
 from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.features import FeatureEncoder
 from ratinglab.data.sparse_rows import SparseRows
-from ratinglab.scoring.ranking.item_matrix import as_rows
+from ratinglab.scoring.ranking.sparse import as_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -10,9 +10,6 @@ from ratinglab.arrays import Array
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _LENGTH_BITS = 11  # two rounded vectors' product then fits the 24 bits of a float32, with room
 
@@ -90,24 +87,6 @@ class ItemMatrix:
         return self.product(histories.weighted(weights), histories.n_items)
 
 
-def sparse_product(left: SparseRows, right: SparseRows, n_columns: int) -> Array:
-    """`left @ right`, as a dense matrix."""
-    return ItemMatrix(sparse=right).product(left, n_columns)
-
-
-def nonzero_rows(matrix: Array) -> SparseRows:
-    """A dense matrix as a sparse one."""
-    rows, columns = np.nonzero(matrix)
-    counts, values = np.bincount(rows, minlength=len(matrix)), matrix[rows, columns]
-    return SparseRows.from_counts(counts, columns.astype(np.int32), values.astype(np.float32))
-
-
-def as_rows(matrix: "csr_array") -> SparseRows:
-    """SciPy's matrix, with the types that the kernels are compiled for."""
-    indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
-    return SparseRows(indptr, indices, matrix.data.astype(np.float32))
-
-
 def _round_rows(vectors: Array) -> Array:
     """Round each row, in place, to multiples of a power of two near its length / 2^11.
 
@@ -120,10 +99,3 @@ def _round_rows(vectors: Array) -> Array:
     np.rint(vectors, out=vectors)
     vectors *= unit
     return vectors
-
-
-def as_scipy(rows: SparseRows, n_columns: int) -> "csr_array":
-    """A copy as SciPy's matrix, whose methods may reorder a row in place."""
-    from scipy.sparse import csr_array
-
-    return csr_array((rows.values, rows.indices, rows.indptr), (len(rows), n_columns), copy=True)

@@ -12,7 +12,8 @@ from ratinglab.data.stored import stored
 from ratinglab.linalg import item_ridge
 from ratinglab.linalg.item_ridge import Interactions
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_matrix import ItemMatrix, LowRank, sparse_product
+from ratinglab.scoring.ranking.item_matrix import ItemMatrix, LowRank
+from ratinglab.scoring.ranking.sparse import sparse_product
 
 Form = Literal["dense", "factored", "sparse"]
 

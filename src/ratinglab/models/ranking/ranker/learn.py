@@ -13,7 +13,7 @@ from ratinglab.scoring.ranking.trees import Trees
 if TYPE_CHECKING:
     from lightgbm import Dataset
 
-SIMPLE_SUM = Reranker(np.array([SIMPLE_SUM_WEIGHT], np.float32))
+UNTRAINED = Reranker(np.array([SIMPLE_SUM_WEIGHT], np.float32))
 
 _PRIOR = 50.0  # the pull of each standardised weight towards the simple sum, in queries
 _STEPS = 60

@@ -115,7 +115,7 @@ class Ranker(RankingModel):
     def _learn(self, examples: Examples | None, log: FitLog) -> Reranker:
         log.chosen["kept_trees"] = 0
         if examples is None:
-            return learn.SIMPLE_SUM
+            return learn.UNTRAINED
         linear = learn.fit_weights(examples)
         log.tables["blend_weights"] = pd.DataFrame(
             {

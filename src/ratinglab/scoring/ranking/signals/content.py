@@ -11,8 +11,8 @@ from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.feature_rows import intraclass_correlation
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_matrix import as_scipy, nonzero_rows, sparse_product
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal
+from ratinglab.scoring.ranking.sparse import as_scipy, nonzero_rows, sparse_product
 
 _MAX_CORRELATION = 0.9  # a user who has kept to one brand may yet try another
 _SHRINKAGE = 2  # items at the overall mean that a feature's mean starts with

@@ -10,8 +10,8 @@ from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.feature_rows import intraclass_correlation
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_matrix import as_rows, as_scipy, sparse_product
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal
+from ratinglab.scoring.ranking.sparse import as_rows, as_scipy, sparse_product
 
 
 @stored("demographic_signal")

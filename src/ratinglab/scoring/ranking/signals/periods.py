@@ -9,8 +9,8 @@ from ratinglab.arrays import Array, sum_by
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_matrix import nonzero_rows, sparse_product
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal
+from ratinglab.scoring.ranking.sparse import nonzero_rows, sparse_product
 
 _PERIODS, _PERIODS_PER_ERA = 192, 12
 _DECAY = 0.7

@@ -10,8 +10,8 @@ from ratinglab.arrays import Array
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
 from ratinglab.scoring.ranking.histories import Histories
-from ratinglab.scoring.ranking.item_matrix import sparse_product
 from ratinglab.scoring.ranking.signals.base import Corpus, Signal, damped, sample_of
+from ratinglab.scoring.ranking.sparse import sparse_product
 
 _NEIGHBOURS = 100
 _POWER = 3  # of the similarity, so that the nearest users decide
