@@ -93,6 +93,15 @@ def test_over_folds_a_sampled_run_is_compared_by_its_mean_list(store, small, mon
         assert scores[run.run_id] == pytest.approx(NDCG.score(common))
 
 
+def test_seeds_that_share_a_split_keep_their_own_samples(store, small, monkeypatch):
+    monkeypatch.setattr("ratinglab.evaluation.lists._MOST_USERS", 20)
+    runs = [ratinglab.track("popular", small, split="time", seed=seed) for seed in (1, 2, 3)]
+    (board,) = ratinglab.compare(runs).boards
+    scores = board.table.set_index("run_id")["test_ndcg_at_10"].to_dict()
+    assert scores == pytest.approx({run.run_id: run.metrics["test_ndcg_at_10"] for run in runs})
+    assert (board.table["test_low"] < board.table["test_high"]).all()
+
+
 def test_a_mixed_experiment_is_ranked_by_its_lists_and_shows_both(store, small_file, tmp_path):
     from ratinglab.commands.entry_points import call
 

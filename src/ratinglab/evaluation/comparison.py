@@ -135,7 +135,7 @@ def _leaderboard(entries: list[Entry], metric_name: str) -> Leaderboard:
                     bands.append(by_count(rows).assign(name=names[row]))
                 per_user[row] = metric.per_user(rows)
         if per_user:
-            runs = _common_users(list(per_user.values()))
+            runs = _on_same_users(list(per_user.values()))
             order = list(per_user)
             scores = paired_intervals(metric, runs, order.index(best) if best in order else None)
             if part == parts[0]:
@@ -168,12 +168,18 @@ def _distinct_names(entries: list[Entry]) -> list[str]:
     return [e.name if repeats[e.name] == 1 else f"{e.name} [{e.run_id[:6]}]" for e in entries]
 
 
-def _common_users(runs: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """The runs on the users that all have scored: a slow model lists for fewer."""
+def _on_same_users(runs: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """The runs on the same users: those of the smallest sample, as a slow model lists for fewer.
+
+    Runs with other seeds draw other samples, which may share nobody. Then each keeps its own.
+    """
     if all(run.index.equals(runs[0].index) for run in runs):
         return runs
     common = reduce(pd.Index.intersection, (run.index for run in runs))
-    return [run.loc[common] for run in runs]
+    if len(common) == min(map(len, runs)):
+        return [run.loc[common] for run in runs]
+    everyone = reduce(pd.Index.union, (run.index for run in runs))
+    return [run.reindex(everyone, fill_value=0.0) for run in runs]
 
 
 def _logged_scores(entries: list[Entry], part: str, length: int) -> pd.DataFrame:
