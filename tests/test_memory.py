@@ -2,7 +2,7 @@
 
 import pytest
 
-from ratinglab import RatinglabError, memory
+from ratinglab import RatinglabError, evaluate, memory
 
 MB = 1_000_000
 UNLIMITED_V1 = 9223372036854771712
@@ -34,3 +34,19 @@ def test_the_tightest_limit_counts_less_what_its_group_uses(tmp_path, monkeypatc
     assert memory.free_memory() == 70 * MB
     with pytest.raises(RatinglabError, match=r"a fit needs about 1\.0 GB of memory and 0\.1 GB"):
         memory.require_memory(1e9, "a fit", "use less")
+
+
+@pytest.mark.parametrize(
+    ("keys", "row_bytes", "advice"),
+    [
+        ({}, 25, "a part of the"),
+        ({"folds": 5}, 90, "leave out folds"),
+        ({"refit": "all"}, 45, "=none"),
+    ],
+)
+def test_a_run_that_cannot_fit_is_refused_before_its_fit(
+    sample, monkeypatch, keys, row_bytes, advice
+):
+    monkeypatch.setattr(memory, "free_memory", lambda: row_bytes * len(sample))
+    with pytest.raises(RatinglabError, match=f"GB is free: .*{advice}"):
+        evaluate("mean", sample, **keys)

@@ -1,5 +1,8 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,3 +58,15 @@ def test_respelling_never_merges_two_ids(either_way, expected):
     ids, codes = Ids.encode(["1", "2", "02", "03", "9"])
     respelt, code_of = ids.spelt_like(Ids.encode(["01", "02", "3"])[0], either_way=either_way)
     assert respelt.decode(code_of[codes]).to_pylist() == expected
+
+
+NUMBERS = st.lists(st.integers(-5, 30).map(str) | st.sampled_from(["07", "+7", "x"]), unique=True)
+
+
+@given(NUMBERS, NUMBERS)
+def test_a_large_table_finds_what_a_list_does(known, asked):
+    table, other = (Ids(pa.array(ids, pa.large_string())) for ids in (known, asked))
+    with patch("ratinglab.data.ids._MANY", 1):
+        found = table.find(other)
+    assert found.tolist() == [known.index(id) if id in known else -1 for id in asked]
+    assert table.joined() == "\0".join(known).encode()

@@ -99,3 +99,16 @@ def test_too_few_ratings_are_refused(small, kind, rows):
 def test_the_time_split_needs_timestamps(small):
     with pytest.raises(RatinglabError, match="split=time needs timestamps"):
         split(replace(small, timestamp=None), Splitter("time"))
+
+
+@given(st.integers(1, 5), st.sampled_from([1, 3, 1000]), st.sampled_from([1, 2**33]))
+def test_the_latest_rows_are_those_of_a_plain_sort_with_drawn_ties(seed, times, step):
+    ratings = make_ratings()
+    timestamp = step * np.random.default_rng(seed).integers(-times, times, len(ratings))
+    rest, _ = Splitter("latest", seed).rows(replace(ratings, timestamp=timestamp))
+    order = np.random.default_rng([seed, len(ratings)]).permutation(len(ratings))
+    order = order[np.lexsort([timestamp[order], ratings.user[order]])]
+    kept = []
+    for rows in np.split(order, np.cumsum(ratings.user_counts)[:-1]):
+        kept += rows[: max(len(rows) - int(np.ceil(0.1 * len(rows))), 1)].tolist()
+    assert rest.tolist() == sorted(kept)

@@ -1,6 +1,8 @@
 """Logging what a model's run found: its model, scores, tables and plots."""
 
 import inspect
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas as pd
 
@@ -46,18 +48,23 @@ def log_result(
         if model_id is None:
             tracked.log(tags=description_tag(summary))
         _log_scores(tracked, result, keys, model_id)
-    with tracked.artifacts() as folder:
-        with timed(times, "log"):
-            for kind, tables in (("predictions", result.predictions), ("lists", result.lists)):
-                for part, table in tables.items():
-                    write_table([table], folder / stored.table_path(kind, part))
-            for title, text in result.log.texts.items():
-                (folder / f"{title}.txt").write_text(text, "utf-8")
-            (folder / stored.FORMULA).write_text(inspect.cleandoc(model.__doc__ or ""), "utf-8")
+    with tracked.artifacts() as folder, ThreadPoolExecutor(1) as beside:
+        written = beside.submit(_write_files, folder, result, model)  # while the plots are drawn
         with timed(times, "plot"):
             plots = model_run_plots(run_metric(model, keys))
             write_tables(folder, _tables(result, prepared), plots)
+        with timed(times, "log"):
+            written.result()
     tracked.log(times)
+
+
+def _write_files(folder: Path, result: Result, model: Model) -> None:
+    for kind, tables in (("predictions", result.predictions), ("lists", result.lists)):
+        for part, table in tables.items():
+            write_table([table], folder / stored.table_path(kind, part))
+    for title, text in result.log.texts.items():
+        (folder / f"{title}.txt").write_text(text, "utf-8")
+    (folder / stored.FORMULA).write_text(inspect.cleandoc(model.__doc__ or ""), "utf-8")
 
 
 def _values_used(model: Model, result: Result) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Id tables: ids become codes, and codes become ids."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from ratinglab.arrays import Array
 from ratinglab.data.stored import stored
 
 _FEW = 100  # up to here, Python looks ids up sooner than pandas sets out to
+_MANY = 100_000  # from here, a hash table of the ids takes far longer to build than lookups take
 
 
 @stored("ids")
@@ -76,6 +78,11 @@ class Ids:
         """The id of each code."""
         return self.text.take(codes)
 
+    def joined(self) -> bytes:
+        """All the ids in UTF-8, with NUL between them, to take a fingerprint of."""
+        as_list = pa.LargeListArray.from_arrays([0, len(self)], self.text)
+        return bytes(pc.binary_join(as_list, pa.scalar("\0", self.text.type))[0].as_buffer())
+
     def find(self, other: "Ids", *, loosely: bool = False) -> Array:
         """This table's code for each id of `other`, or -1.
 
@@ -85,7 +92,9 @@ class Ids:
         if other is self:
             return np.arange(len(self), dtype=np.int32)
         codes: Array
-        if len(other) > len(self) / 20:  # then a table that is built each time is the quicker one
+        if len(self) >= _MANY and self._numbers and (asked := whole_numbers(other.text)):
+            codes = _search(*self._numbers, asked.to_numpy())
+        elif len(other) > len(self) / 20:  # then a table that is built each time is the quicker one
             codes = pc.index_in(other.text, self.text).fill_null(-1).to_numpy().copy()
         elif len(other) <= _FEW:
             index, wanted = self._index, other.text.to_pylist()
@@ -117,6 +126,14 @@ class Ids:
         return Ids.encode(text)
 
     @cached_property
+    def _numbers(self) -> tuple[Array, Array] | None:
+        """If all ids are plain whole numbers: those, rising, and their codes."""
+        if (numbers := whole_numbers(self.text)) is None:
+            return None
+        order = np.argsort(numbers.to_numpy(), kind="stable")
+        return numbers.to_numpy()[order], order.astype(np.int32)
+
+    @cached_property
     def _index(self) -> pd.Index:
         return _objects(self.text)
 
@@ -129,6 +146,21 @@ class Ids:
 
     def __reduce__(self) -> tuple[type["Ids"], tuple[pa.Array]]:
         return Ids, (self.text,)  # workers rebuild the lookups that they need
+
+
+def whole_numbers(ids: pa.Array) -> pa.Array | None:
+    """The ids as int64, which is quicker to work on, if that loses nothing such as a zero."""
+    with suppress(pa.ArrowException):
+        ids[:10].cast(pa.int64())  # a cast that fails on every value is slow
+        numbers = ids.cast(pa.int64())
+        if numbers.cast(ids.type).equals(ids):
+            return numbers
+    return None
+
+
+def _search(rising: Array, codes: Array, wanted: Array) -> Array:
+    at = np.searchsorted(rising[:-1], wanted)
+    return np.where(rising[at] == wanted, codes[at], np.int32(-1))
 
 
 def _objects(text: pa.Array) -> pd.Index:

@@ -69,6 +69,8 @@ class Ratings(Pairs):
 
     def compact(self) -> Self:
         """The same rows, with id tables that hold only the ids in these rows."""
+        if self.user_counts.all() and self.item_counts.all():
+            return self
         users, user = _compact(self.users, self.user, self.user_counts)
         items, item = _compact(self.items, self.item, self.item_counts)
         return replace(self, user=user, item=item, users=users, items=items)
@@ -110,8 +112,10 @@ class Ratings(Pairs):
 
         A category may follow from the row's rating, so held-out rows must have no part in it.
         """
+        if self.row_facts is None:
+            return None
         found = {}
-        for role, column in () if self.row_facts is None else self.row_facts.items():
+        for role, column in self.row_facts.items():
             among = slice(None) if role == "title" else rows
             item, values = self.item[among], column.iloc[among]
             if not varies(item, values):
@@ -136,7 +140,7 @@ class Ratings(Pairs):
         """A fingerprint of the rows and their order, whatever file format they came from."""
         digest = hashlib.sha256()
         for ids in (self.users, self.items):
-            digest.update("\0".join(ids.text.to_pylist()).encode())
+            digest.update(ids.joined())
         for column in (self.user, self.item, self.rating, self.timestamp):
             if column is not None:
                 digest.update(np.ascontiguousarray(column).data)
@@ -181,7 +185,9 @@ def concatenate(parts: Sequence[Ratings]) -> Ratings:
 
 
 def _merge(columns: list[tuple[Ids, Array]]) -> tuple[Ids, Array]:
-    merged, _ = Ids.encode(pa.concat_arrays([ids.text for ids, _ in columns]))
+    merged, *others = dict.fromkeys(ids for ids, _ in columns)  # hold-outs share their tables
+    if others:
+        merged, _ = Ids.encode(pa.concat_arrays([ids.text for ids in (merged, *others)]))
     return merged, np.concatenate([merged.find(ids)[codes] for ids, codes in columns])
 
 

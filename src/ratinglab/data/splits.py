@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ratinglab.arrays import Array, order_in_time, ranges, sum_by
+from ratinglab.arrays import Array, ranges, sum_by
 from ratinglab.data import caret
 from ratinglab.data.ratings import Ratings, concatenate
 from ratinglab.data.recoding import also_in, spelt_like
+from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.errors import RatinglabError
 
 SplitKind = Literal["random", "latest", "time", "users"]
@@ -78,12 +79,15 @@ class Splitter:
         user = ratings.user[among]
         counts = sum_by(user, len(ratings.users))
         # A tenth, rounded up so that short histories are scored too. One row always stays.
-        kept = np.maximum(counts - np.ceil(SHARE * counts).astype(np.int64), 1)
+        wanted = np.minimum(np.ceil(SHARE * counts).astype(np.int64), counts - 1).clip(0)
+        late, tied = _around_cut(user, self._timestamps(ratings)[among], counts, wanted)
         # Ties in time are drawn, since a file's order often follows the item ids.
-        order = np.random.default_rng([self.seed, len(among)]).permutation(len(among))
-        order = order[order_in_time(user[order], self._timestamps(ratings)[among][order])]
-        late = np.zeros(len(among), bool)
-        late[order[ranges(np.cumsum(counts) - counts + kept, (counts - kept).clip(0))]] = True
+        order = np.arange(len(among), dtype=np.int32)
+        np.random.default_rng([self.seed, len(among)]).shuffle(order)
+        order = order[tied[order]]
+        ties = SparseRows.group(user[order], len(counts), order)
+        wanted -= sum_by(user[late], len(counts))
+        late[ties.indices[ranges(ties.indptr[1:] - wanted, wanted)]] = True
         return among[~late], Holdout(ratings.take(among[late]))
 
     def _timestamps(self, ratings: Ratings) -> Array:
@@ -115,6 +119,19 @@ class Splitter:
         shown = pd.Series(held).groupby(ratings.user[held]).cumcount().to_numpy() < self.given
         scored, revealed = (ratings.take(np.sort(held[part])) for part in (~shown, shown))
         return among[~is_held[user]], Holdout(scored, revealed, len(drawn) - int(is_held.sum()))
+
+
+def _around_cut(user: Array, times: Array, counts: Array, wanted: Array) -> tuple[Array, Array]:
+    """Which rows come after the first of their user's `wanted` last ones, and which tie with it."""
+    if len(times) and np.ptp(times) >= 2**32:
+        times = np.unique(times, return_inverse=True)[1]
+    keys = times - (times.min() if len(times) else 0)
+    del times
+    keys += np.left_shift(user, 32, dtype=np.int64)
+    cut = np.full(len(counts), np.iinfo(np.int64).max)
+    cut[wanted > 0] = np.sort(keys)[(np.cumsum(counts) - wanted)[wanted > 0]]
+    keys -= cut[user]
+    return keys > 0, keys == 0
 
 
 @dataclass(frozen=True, eq=False)

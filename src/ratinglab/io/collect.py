@@ -1,6 +1,5 @@
 """A table's batches become one `Ratings`, at 20 bytes a row and with no text kept but the ids."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.catalogue import FACTS, varies
-from ratinglab.data.ids import Ids
+from ratinglab.data.ids import Ids, whole_numbers
 from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.recoding import pair_keys
 from ratinglab.data.time_format import TimeFormat
@@ -219,12 +218,8 @@ class _Coder:
 
 
 def _exact(distinct: pa.Array) -> pa.Array:
-    """Ids as int64, which is quicker to hash, if that loses nothing such as a zero; else text."""
+    """Ids as int64 if that loses nothing, or else as text."""
     if pa.types.is_floating(distinct.type):
         distinct = id_text(distinct)
-    with suppress(pa.ArrowException):
-        distinct[:10].cast(pa.int64())  # a cast that fails on every value is slow
-        numbers = distinct.cast(pa.int64())
-        if numbers.cast(distinct.type).equals(distinct):
-            return numbers
-    return distinct.cast(pa.large_string())
+    numbers = whole_numbers(distinct)
+    return distinct.cast(pa.large_string()) if numbers is None else numbers

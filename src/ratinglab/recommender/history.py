@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ratinglab.arrays import Array, look_up, stable_order
+from ratinglab.arrays import Array, look_up
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import NO_TIME, Pairs, Ratings
 from ratinglab.data.recoding import pair_keys, recode
@@ -29,10 +29,12 @@ class History:
     @classmethod
     def of(cls, ratings: Ratings) -> "History":
         """The history of the users of `ratings`."""
-        item = ratings.item.astype(np.min_scalar_type(len(ratings.items)))
-        order = stable_order(ratings.user)
-        rating, timestamp = _narrow_ratings(ratings.rating)[order], ratings.timestamp
-        rows = SparseRows.from_counts(ratings.user_counts, item[order], rating)
+        position = np.arange(len(ratings), dtype=np.int32)
+        by_user = SparseRows.group(ratings.user, len(ratings.users), position)
+        del position
+        order, timestamp = by_user.indices, ratings.timestamp
+        item = ratings.item.astype(np.min_scalar_type(len(ratings.items)))[order]
+        rows = SparseRows(by_user.indptr, item, _narrow_ratings(ratings.rating)[order])
         if timestamp is not None:
             timestamp = _narrow_times(timestamp)[order]
         return cls(ratings.users, ratings.items, rows, timestamp, ratings.clicks)
@@ -57,7 +59,7 @@ class History:
             raise RatinglabError("this model was saved without its ratings: fit it again")
         users = self.users if users is None else users
         codes = self.users.find(users)
-        entries = self.rows.entries(codes)
+        entries = slice(None) if users is self.users else self.rows.entries(codes)
         return Ratings(
             np.repeat(np.arange(len(users), dtype=np.int32), look_up(self.rows.counts, codes)),
             self.rows.indices[entries].astype(np.int32),
@@ -67,11 +69,6 @@ class History:
             items=self.items,
             clicks=self.clicks,
         )
-
-    def holds(self, ratings: Ratings) -> Array:
-        """Whether each row's pair is in this history."""
-        had, width = self.pairs(ratings.users, ratings.items), len(ratings.items)
-        return np.isin(pair_keys(ratings, width), pair_keys(had, width))
 
 
 def latest_time(*histories: History | None) -> int:
@@ -97,10 +94,10 @@ def join_rows(old: Ratings, new: Ratings, now: int, *, add_weights: bool) -> tup
     replaced = match[again & ~stale]
     kept = np.ones(len(old), bool)
     kept[replaced] = False
-    parts = old.take(kept), replace(new, rating=rating, timestamp=times).take(~stale)
+    added = replace(new, rating=rating, timestamp=times).take(~stale)
     names = ["user", "item", "rating"] + ([] if times is None else ["timestamp"])
     columns: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts]) for name in names
+        name: np.concatenate([getattr(old, name)[kept], getattr(added, name)]) for name in names
     }
     return replace(old, **columns), replaced
 
@@ -117,7 +114,7 @@ def same_pair(old: Ratings, new: Ratings) -> Array:
 
 
 def _narrow_ratings(ratings: Array) -> Array:
-    if np.abs(ratings).max(initial=0) > np.finfo(np.float16).max:
+    if max(ratings.max(initial=0), -ratings.min(initial=0)) > np.finfo(np.float16).max:
         return ratings
     narrow = ratings.astype(np.float16)
     return narrow if np.array_equal(narrow, ratings) else ratings

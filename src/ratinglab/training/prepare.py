@@ -6,10 +6,15 @@ from functools import cached_property
 
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.recoding import also_in, spelt_like
-from ratinglab.data.splits import Split, SplitKind, Splitter, fold, split
+from ratinglab.data.splits import SHARE, Split, SplitKind, Splitter, fold, split
+from ratinglab.memory import require_memory
 from ratinglab.progress import say, timed
 from ratinglab.settings.options import DataKeys
 from ratinglab.training.load import InMemory, count_dropped, load, load_holdout, warn_if_small
+
+# A run's peak beside its ratings and its fit, for each rating, as measured on ten million.
+# The ids of the scored rows come on top, and folds score every row.
+_SPLIT_BYTES, _FOLDS_BYTES = 32, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +88,7 @@ def prepare(
     metrics: dict[str, float] = {}
     ratings = load(keys, given, metrics)
     ratings = _trim_unrated(ratings, ratings)
+    _require_room(keys, ratings)
     metrics["data_rows"] = len(ratings)
     splitter = Splitter(_split_kind(keys, ratings), seed, keys.given)
     if not hold_out:
@@ -104,6 +110,16 @@ def prepare(
         too_few = metrics["users_with_too_few"] = sum(h.too_few for h in parts.holdouts.values())
         say("%d drawn users have at most %d ratings, and were not held out", too_few, keys.given)
     return PreparedData(parts, 0, seed, ratings.digest, metrics)
+
+
+def _require_room(keys: DataKeys, ratings: Ratings) -> None:
+    """Refuse ratings that could be read, but not split, scored and kept in a model as well."""
+    id_bytes: float = sum(ids.text.nbytes / len(ids) for ids in (ratings.users, ratings.items))
+    if keys.folds:
+        row_bytes, advice = _FOLDS_BYTES + id_bytes, "leave out folds"
+    else:
+        row_bytes, advice = _SPLIT_BYTES + 2 * SHARE * id_bytes, "use a part of the ratings"
+    require_memory(row_bytes * len(ratings), f"a run on {ratings.name}", advice)
 
 
 def _split_kind(keys: DataKeys, ratings: Ratings) -> SplitKind:

@@ -12,6 +12,7 @@ from ratinglab.evaluation.examples import example_lists
 from ratinglab.evaluation.lists import ListTask, affordable_users, list_table, measure_lists
 from ratinglab.evaluation.metrics import Metric, find_metric
 from ratinglab.evaluation.predictions import measure_predictions, prediction_table
+from ratinglab.memory import require_memory
 from ratinglab.models.base import Model
 from ratinglab.progress import bar, say, timed
 from ratinglab.recommender.fitted import Fitted
@@ -26,6 +27,7 @@ from ratinglab.training.result import Result
 from ratinglab.training.timing import timed_fits
 from ratinglab.training.trial import Journal
 
+_REFIT_BYTES = 60  # at the peak, for each rating in train, as measured on ten million
 _REFITTED_ON = {"train_test": ("test",), "all": ("test", "validation")}
 
 
@@ -46,6 +48,8 @@ def check(model: Model, keys: RunKeys, split: Split) -> None:
             f"{model.name} predicts ratings, and {train.name} was read as clicks: use ranker, or "
             "name a rating column with columns=rating=NAME"
         )
+    if keys.refit != "none":
+        require_memory(_REFIT_BYTES * len(train), f"refit={keys.refit}", "use refit=none")
     model.check(train)
     model.check_time(split)
     if keys.refit == "all" and train.timestamp is not None:
