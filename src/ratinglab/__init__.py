@@ -1,4 +1,4 @@
-"""Fast, accurate rating prediction as an MLflow project.
+"""Fast, accurate rating prediction and recommendation as an MLflow project.
 
 Names are imported on first use, so that the command starts quickly and a logged model needs only
 the packages that scoring does.

@@ -51,7 +51,8 @@ class _EntryPoints(click.Group):
 
 _GROUP = _EntryPoints(
     "ratinglab",
-    help="Predict ratings, and record each run in MLflow. `ratinglab NAME --help` lists the keys.",
+    help="Predict ratings or recommend items, and record each run in MLflow. "
+    "`ratinglab NAME --help` lists the keys.",
     context_settings={
         "help_option_names": ["-h", "--help"],
         "token_normalize_func": lambda token: token.replace("-", "_"),

@@ -121,3 +121,12 @@ def test_folding_in_is_each_users_own_ridge_regression(small):
         right = design.T @ residual[rows] + ridge.penalty @ ridge.prior_mean
         expected = np.linalg.solve(design.T @ design + ridge.penalty, right)
         np.testing.assert_allclose(solved[user], expected)
+
+
+def test_an_update_with_loaded_ratings_keeps_their_titles_and_unrated_pairs(model):
+    unwanted = model.recommend(15, 1)["item"].item()
+    rows = pd.DataFrame({"user": 15, "item": ["a", "b", unwanted], "rating": [5, 1, None]})
+    items = pd.DataFrame({"item": ["a", "b"], "title": ["First", "Second"], "genres": "War"})
+    updated = model.update(ratinglab.load_ratings(rows, items=items))
+    assert updated.recommend(16, only=["a"])["title"].tolist() == ["First"]
+    assert updated.recommend(15, only=[unwanted]).empty

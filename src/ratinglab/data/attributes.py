@@ -35,10 +35,17 @@ class Attributes:
         old, new = self.of(ids).columns, newer.of(ids).columns
         for name in old.keys() & new.keys():
             if old[name].dtype != new[name].dtype:  # a few values of a category may all be numbers
-                old[name], new[name] = _as_categories(old[name]), _as_categories(new[name])
-            known = new[name] != "" if new[name].dtype == object else ~np.isnan(new[name])
-            new[name] = np.where(known, new[name], old[name])
+                old[name], new[name] = as_categories(old[name]), as_categories(new[name])
+            new[name] = np.where(_is_known(new[name]), new[name], old[name])
         return Attributes(ids, old | new)
+
+    @property
+    def described(self) -> Array:
+        """Whether each row has a known value."""
+        known = np.zeros(len(self.ids), bool)
+        for values in self.columns.values():
+            known |= _is_known(values)
+        return known
 
     def digest(self) -> str:
         """A fingerprint of the columns."""
@@ -49,7 +56,13 @@ class Attributes:
         return digest.hexdigest()[:16]
 
 
-def _as_categories(values: Array) -> Array:
+def _is_known(values: Array) -> Array:
+    known: Array = values != "" if values.dtype == object else ~np.isnan(values)
+    return known
+
+
+def as_categories(values: Array) -> Array:
+    """A column as text, with numbers as a file would spell them."""
     if values.dtype == object:
         return values
     text = ["" if np.isnan(n) else np.format_float_positional(n, trim="-") for n in values]

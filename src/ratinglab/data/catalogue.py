@@ -78,7 +78,7 @@ class Catalogue:
             np.append(self.title, "")[rows],
             np.append(self.genres, "")[rows],
             np.append(self.year, np.int16(0))[rows],
-            self.attributes and self.attributes.of(ids, loosely=loosely),
+            None if self.attributes is None else self.attributes.of(ids, loosely=loosely),
         )
 
     def digest(self) -> str:

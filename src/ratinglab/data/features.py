@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ratinglab.arrays import Array
-from ratinglab.data.attributes import Attributes
+from ratinglab.data.attributes import Attributes, as_categories
 from ratinglab.data.stored import stored
 
 if TYPE_CHECKING:
@@ -150,8 +150,7 @@ def _tags(values: Array) -> tuple[Array, Array]:
     """The row and the text of each tag. A number is a tag as a file would spell it."""
     if values.dtype != object:
         rows = np.flatnonzero(np.isfinite(values))
-        spelt = [np.format_float_positional(number, trim="-") for number in values[rows]]
-        return rows, np.array(spelt, object)
+        return rows, as_categories(values[rows])
     lists = [dict.fromkeys(filter(None, map(str.strip, text.split("|")))) for text in values]
     rows = np.repeat(np.arange(len(values)), np.array([len(tags) for tags in lists], np.int64))
     return rows, np.array([tag for tags in lists for tag in tags], object)

@@ -24,5 +24,5 @@ def example_lists(model: Fitted, lists: pd.DataFrame) -> pd.DataFrame:
     listed = lists[shown].dropna(subset="item").assign(kind="recommended")
     table = pd.concat([liked, listed], ignore_index=True)[["user", "kind", "item", "hit"]]
     items, codes = Ids.encode(table["item"])
-    table.insert(3, "title", model.item_names[model.scorer.items.find(items)[codes]])
+    table.insert(3, "title", model.labels.names[model.scorer.items.find(items)[codes]])
     return table.sort_values("user", kind="stable")

@@ -62,7 +62,8 @@ def _first_sheet(file: files.File) -> bytes:
 
     try:
         with files.opened(file) as stream:
-            sheet = CalamineWorkbook.from_filelike(stream).get_sheet_by_index(0)
+            book = CalamineWorkbook.from_filelike(stream)
+            sheet = book.get_sheet_by_index(0, load_merged_cells=False)
             cells = pd.DataFrame(sheet.to_python(skip_empty_area=False), dtype=object)
     except CalamineError as error:
         raise RatinglabError(f"{file} cannot be read as a workbook: {error}") from error

@@ -96,8 +96,10 @@ def survey_times(table: Table, stated: TimeFormat, known: TimeFormat) -> tuple[T
     The first batch settles it, unless its times are all empty or all as ambiguous as 01/02/2020.
     What the user has `stated` comes first. What is `known` of a model's data fills the gaps.
     """
+    if "timestamp" not in table.roles:
+        return table, known
     day_first, unit = stated.day_first, None
-    for batch in table.batches() if "timestamp" in table.roles else ():
+    for batch in table.batches():
         values = batch.values["timestamp"]
         seconds = times.to_seconds(values, stated)
         if (seconds == NO_TIME).all():
@@ -137,11 +139,16 @@ def _rows_of(ids: pa.DictionaryArray, marked: pa.Array, *, null: bool = False) -
     return rows
 
 
+def may_be_rounded(ids: Array) -> Array:
+    """Which of these floats are too large to tell whole numbers apart."""
+    rounded: Array = np.abs(ids) >= (2.0**24 if ids.dtype == np.float32 else 2.0**53)
+    return rounded
+
+
 def refuse_rounded(batch: Batch, role: str, ids: pa.DictionaryArray) -> None:
     """Long ids that went through floating point would merge different users or items."""
     if pa.types.is_floating(ids.dictionary.type):
-        exact_below = 2.0**24 if ids.dictionary.type == pa.float32() else 2.0**53
-        rounded = pc.greater_equal(pc.abs(ids.dictionary), exact_below)
+        rounded = pa.array(may_be_rounded(ids.dictionary.to_numpy(zero_copy_only=False)))
     elif ids.dictionary.type in _TEXT and pc.ascii_is_decimal(ids.dictionary).false_count:
         rounded = pc.match_substring_regex(ids.dictionary, r"^\s*\d[.,]\d+[eE]\+\d\d\s*$")
     else:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.ids import Ids
-from ratinglab.data.ratings import Ratings
+from ratinglab.data.ratings import Ratings, concatenate
 from ratinglab.data.recoding import spelt_like
 from ratinglab.data.stored import stored
 from ratinglab.data.time_format import ANY_TIMES, TimeFormat
@@ -23,15 +23,14 @@ from ratinglab.recommender import storage
 from ratinglab.recommender.candidates import Candidates, ItemFilter, Where
 from ratinglab.recommender.history import History
 from ratinglab.recommender.inputs import read_query
-from ratinglab.recommender.lists import ListMaker, Lists
-from ratinglab.recommender.newcomer import NEWCOMER, own_ratings, rescaled
-from ratinglab.recommender.request import as_one_user, item_ids, require_named, user_ids
+from ratinglab.recommender.labels import Labels
+from ratinglab.recommender.lists import ListMaker
+from ratinglab.recommender.newcomer import own_ratings, rescaled
+from ratinglab.recommender.request import check_length, item_ids, match_users, user_ids
 from ratinglab.recommender.scorer import Scorer
-from ratinglab.recommender.titles import Finder
 from ratinglab.recommender.update import update, with_unrated
 from ratinglab.settings.reading import ReadKeys
 
-_TEXT = pd.api.types.pandas_dtype("str")  # looked up once, as a single list is quick
 _LIST_ROWS = 200_000  # rows of recommendations made at once
 _LIST_USERS = 20_000  # and users, whose histories are in memory together
 
@@ -138,7 +137,7 @@ class Fitted:
         explain: add `because`, the user's own items that raise each score most.
         reading: how to read `ratings`, such as scale="1:10".
         """
-        _check_length(n)
+        check_length(n)
         items = self.scorer.items
         candidates = self.item_filter.select(
             min_ratings, item_ids("only", only, items), item_ids("exclude", exclude, items), where
@@ -155,18 +154,19 @@ class Fitted:
             users, respelt = asked.spelt_like(self.everyone)
             position = respelt[codes]
             lists = self.list_maker.lists(users, n, candidates, given)
-            table = self._table(lists, position, names[part], candidates)
+            table = self.labels.table(lists, position, names[part], candidates)
             if explain:
-                because = self._because(users, lists, candidates, given)
+                because = self.labels.because(self.list_maker, users, lists, candidates, given)
                 table["because"] = pd.array(because[position][lists.items[position] >= 0], "str")
             yield table
 
     def similar_items(self, item: Any, n: int = 10, *, min_ratings: int = 0) -> pd.DataFrame:
         """The items most like this one (an id or a title), with their `similarity`."""
-        _check_length(n)
-        (code,) = self._finder.find([item])
+        check_length(n)
+        finder = self.labels.finder()
+        (code,) = finder.find([item])
         if code < 0:
-            raise RatinglabError(f"no single rated item matches {self._finder.why_not(item)}")
+            raise RatinglabError(f"no single rated item matches {finder.why_not(item)}")
         similarity = self.scorer.predictor.similarity(int(code))
         if similarity is None:
             raise RatinglabError(f"{self.name} has no notion of similar items: try ease or mf")
@@ -174,7 +174,7 @@ class Fitted:
         tiers = [tier[np.argsort(-similarity[tier], kind="stable")] for tier in candidates.tiers]
         others = np.concatenate(tiers)
         others = others[others != code][:n]
-        columns = self._describe(others, candidates)
+        columns = self.labels.columns(others, candidates)
         return pd.DataFrame({**columns, "similarity": similarity[others]})
 
     def update(self, data: Any, **keys: Any) -> "Fitted":
@@ -190,6 +190,8 @@ class Fitted:
             weighted=self.weighted or isinstance(data, Ratings),
             **keys,
         )
+        if isinstance(data, Ratings):
+            rows = _with_descriptions(rows, data)
         stated = ReadKeys(scale=keys.get("scale")).bounds
         if stated is not None and not rows.clicks:
             rows = replace(rows, rating=rescaled(rows.rating, stated, self.scale))
@@ -225,16 +227,18 @@ class Fitted:
                 users = users.extended(history.users)
         return users
 
+    @cached_property
+    def labels(self) -> Labels:
+        """Gives lists their ids and titles."""
+        return Labels(self.scorer, self.item_filter.facts.title, self.item_counts)
+
     def _read_given(
         self, names: pa.Array | None, ratings: Any, candidates: Candidates, reading: dict[str, Any]
     ) -> tuple[pa.Array, Ratings]:
         """The users to list for, and the rows that come with the call."""
-        finder = self._finder
-        if candidates.cold is not None:
-            finder = Finder(candidates.items, [*self.item_names, *candidates.cold.title])
         given = own_ratings(
             ratings,
-            finder,
+            self.labels.finder(candidates),
             clicks=self.trained.clicks,
             model_scale=self.scale,
             time_format=self.time_format,
@@ -242,51 +246,7 @@ class Fitted:
             required=names is None,
             **reading,
         )
-        if given.users.text.to_pylist() == [NEWCOMER]:
-            if names is not None and len(names) != 1:
-                raise RatinglabError("for several users, ratings needs the column user")
-            if names is not None:
-                given = as_one_user(given, names)
-            elif self.everyone.find(given.users)[0] >= 0:  # a real user has that id
-                given = as_one_user(given, user_ids(f"({NEWCOMER})"))
-        names = given.users.text if names is None else names
-        given = spelt_like(given, self.everyone, given.items)
-        require_named(given, names, self.everyone)
-        return names, given
-
-    def _table(
-        self, lists: Lists, position: Array, names: pa.Array, candidates: Candidates
-    ) -> pd.DataFrame:
-        row, rank = np.nonzero(lists.items[position] >= 0)
-        columns = {
-            "user": pd.array(names.take(row), _TEXT),
-            "rank": rank + 1,
-            **self._describe(lists.items[position[row], rank], candidates),
-            self.scorer.column: self.scorer.clip(lists.scores[position[row], rank]),
-            "known_user": lists.personal[position[row]],
-        }
-        return pd.DataFrame(columns, copy=False)
-
-    def _because(
-        self, users: Ids, lists: Lists, candidates: Candidates, given: Ratings | None
-    ) -> Array:
-        because = np.full(lists.items.shape, "", object)
-        for code, items in enumerate(lists.items):
-            user = users.take(np.array([code]))
-            reasons = self.list_maker.reasons(user, items[items >= 0], candidates, given)
-            because[code, : len(reasons)] = ["; ".join(self.item_names[own]) for own in reasons]
-        return because
-
-    def _describe(self, items: Array, candidates: Candidates) -> dict[str, Any]:
-        titles, counts = self._titles, self.item_counts
-        if candidates.cold is not None:
-            titles = pa.concat_arrays([titles, pa.array(candidates.cold.title, titles.type)])
-            counts = np.pad(counts, (0, len(candidates.cold.ids)))
-        return {
-            "item": pd.array(candidates.items.decode(items), _TEXT),
-            "title": pd.array(titles.take(items), _TEXT),
-            "item_ratings": counts[items],
-        }
+        return match_users(names, given, self.everyone)
 
     def _factors(self, side: str, ids: Ids) -> pd.DataFrame:
         factors = getattr(self.scorer.predictor, f"{side}_factors", None)
@@ -294,20 +254,6 @@ class Fitted:
             raise RatinglabError(f"{self.name} has no factors: try mf or als")
         names = [f"factor_{n + 1}" for n in range(factors.shape[1])]
         return pd.DataFrame(factors, pd.Index(ids.text.to_pandas(), name=side), names, copy=True)
-
-    @cached_property
-    def _titles(self) -> pa.Array:
-        return pa.array(self.item_filter.facts.title, pa.large_string())
-
-    @cached_property
-    def item_names(self) -> Array:
-        """Each item's title, or else its id: some data sets use the titles as ids."""
-        titles = self.item_filter.facts.title
-        return np.where(titles != "", titles, self.scorer.items.text.to_numpy(zero_copy_only=False))
-
-    @cached_property
-    def _finder(self) -> Finder:
-        return Finder(self.scorer.items, self.item_names.tolist())
 
 
 def load(folder: Path) -> Fitted:
@@ -318,6 +264,12 @@ def load(folder: Path) -> Fitted:
     return storage.load(logged if logged.is_dir() else folder, Fitted)
 
 
-def _check_length(n: int) -> None:
-    if not isinstance(n, int | np.integer) or n < 1:
-        raise RatinglabError(f"n={n}: should be a whole number, at least 1")
+def _with_descriptions(rows: Ratings, loaded: Ratings) -> Ratings:
+    """The rows with what their frame could not hold, unless the keys have said otherwise."""
+    unrated = [part for part in (rows.unrated, loaded.unrated) if part is not None]
+    return replace(
+        rows,
+        catalogue=rows.catalogue or loaded.catalogue,
+        user_attributes=rows.user_attributes or loaded.user_attributes,
+        unrated=concatenate(unrated) if unrated else None,
+    )

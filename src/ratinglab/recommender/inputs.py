@@ -86,5 +86,5 @@ def _with_facts(
         facts.title,
         np.where(genres != "", genres, facts.genres),
         np.where(year > 0, year, facts.year).astype(np.int16),
-        facts.attributes and replace(facts.attributes, ids=ids),
+        None if facts.attributes is None else replace(facts.attributes, ids=ids),
     ), place.astype(np.int32)

@@ -21,7 +21,7 @@ from ratinglab.io.columns import OWN, OWN_CLICKS
 from ratinglab.io.sources import locate, open_table
 from ratinglab.io.tables import Batch, id_text
 from ratinglab.recommender.titles import Finder
-from ratinglab.scoring.base import NEWCOMER as NEWCOMER
+from ratinglab.scoring.base import NEWCOMER
 from ratinglab.settings.reading import ReadKeys
 
 _SLACK = 0.25  # of the scale, at either end: the training ratings need not reach its ends

@@ -11,9 +11,11 @@ import pyarrow as pa
 
 from ratinglab.data.ids import Ids
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.recoding import spelt_like
 from ratinglab.errors import RatinglabError
 from ratinglab.io.pairs import read_ids
 from ratinglab.recommender.inputs import encode
+from ratinglab.scoring.base import NEWCOMER
 
 # Text with one of these endings is a file, even a missing one, and never an id.
 _FILE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx", ".gz", ".zip")
@@ -43,13 +45,34 @@ def user_ids(user: Any) -> pa.Array:
     return users.decode(codes)
 
 
-def as_one_user(ratings: Ratings, name: pa.Array) -> Ratings:
+def check_length(n: int) -> None:
+    """Refuse what cannot be the length of a list."""
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise RatinglabError(f"n={n}: should be a whole number, at least 1")
+
+
+def match_users(names: pa.Array | None, given: Ratings, known: Ids) -> tuple[pa.Array, Ratings]:
+    """The users to list for, by default those of the `given` rows, and the rows under their ids."""
+    if given.users.text.to_pylist() == [NEWCOMER]:
+        if names is not None and len(names) != 1:
+            raise RatinglabError("for several users, ratings needs the column user")
+        if names is not None:
+            given = _as_one_user(given, names)
+        elif known.find(given.users)[0] >= 0:  # a real user has that id
+            given = _as_one_user(given, user_ids(f"({NEWCOMER})"))
+    names = given.users.text if names is None else names
+    given = spelt_like(given, known, given.items)
+    _require_named(given, names, known)
+    return names, given
+
+
+def _as_one_user(ratings: Ratings, name: pa.Array) -> Ratings:
     """One user's rows under another id."""
-    unrated = None if ratings.unrated is None else as_one_user(ratings.unrated, name)
+    unrated = None if ratings.unrated is None else _as_one_user(ratings.unrated, name)
     return replace(ratings, users=Ids(name), unrated=unrated)
 
 
-def require_named(ratings: Ratings, names: pa.Array, known: Ids) -> None:
+def _require_named(ratings: Ratings, names: pa.Array, known: Ids) -> None:
     """Refuse rows of users for whom no list is asked, since they would have no effect."""
     asked, _ = Ids.distinct(names)[0].spelt_like(known)
     others = ratings.users.decode(np.flatnonzero(asked.find(ratings.users) < 0))

@@ -78,7 +78,9 @@ class Scorer:
         if not len(unknown):
             return self
         new = source.of(items.take(unknown), loosely=loosely)
-        described = (new.genres != "") | (new.year > 0) | _has_a_value(new.attributes)
+        described = (new.genres != "") | (new.year > 0)
+        if new.attributes is not None:
+            described |= new.attributes.described
         new = new.of(new.ids.take(np.flatnonzero(described)))
         predictor = self.predictor.with_items(new) if len(new.ids) else None
         if predictor is None:
@@ -91,7 +93,7 @@ class Scorer:
             return self
         unknown = np.flatnonzero(self.users.find(users, loosely=loosely) < 0)
         new = self.user_attributes.of(users.take(unknown), loosely=loosely)
-        new = new.of(new.ids.take(np.flatnonzero(_has_a_value(new))))
+        new = new.of(new.ids.take(np.flatnonzero(new.described)))
         predictor = self.predictor.with_users(new) if len(new.ids) else None
         if predictor is None:
             return self
@@ -123,10 +125,3 @@ class Scorer:
                 terms = terms | {"clipping": columns[self.column] - prediction}
             columns |= {f"term_{name.replace(' ', '_')}": term for name, term in terms.items()}
         return columns
-
-
-def _has_a_value(attributes: Attributes | None) -> Array:
-    """Whether each row has a known value."""
-    columns = attributes.columns.values() if attributes else ()
-    known = [values != "" if values.dtype == object else ~np.isnan(values) for values in columns]
-    return np.asarray(np.any(known, axis=0))

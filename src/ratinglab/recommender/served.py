@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from ratinglab.errors import RatinglabError, collect_warnings
+from ratinglab.io.values import may_be_rounded
 from ratinglab.recommender.fitted import Fitted
 from ratinglab.recommender.inputs import encode
 from ratinglab.settings.keys import unknown
@@ -154,8 +155,8 @@ def _check_cells(name: str, values: pd.Series) -> None:
         raise RatinglabError(f"column {name}: each row should hold one value")
     if name in ("user", "item") and kind == "floating":
         # pandas turns whole numbers into floats where one is missing, and that rounds long ids.
-        exact_below = 2**24 if values.dtype == np.float32 else 2**53
-        if (values.astype(float).abs() >= exact_below).any():
+        numbers = values if values.dtype == np.float32 else values.astype(float)
+        if may_be_rounded(numbers.to_numpy()).any():
             raise RatinglabError(f"column {name}: ids this long lose digits as numbers: send text")
 
 

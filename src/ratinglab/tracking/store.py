@@ -24,8 +24,8 @@ from ratinglab.tracking.connection import (
     patiently,
     quickly,
     store_address,
+    store_errors,
 )
-from ratinglab.tracking.connection import store_errors as store_errors
 from ratinglab.tracking.relocation import ARTIFACTS, needed_changes
 
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")

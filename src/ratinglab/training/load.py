@@ -60,7 +60,8 @@ def describe(ratings: Ratings) -> None:
         else:
             days = np.array([first, last], "datetime64[s]").astype("datetime64[D]")
             parts.append(f"dates from {days[0]} to {days[1]}")
-    say("%s", "; ".join([", ".join(parts), *ratings.notes[:1]]))
+    summary = ", ".join(parts)
+    say("%s", f"{summary}; {ratings.notes[0]}" if ratings.notes else summary)
     for note in ratings.notes[1:]:
         say("%s: %s", ratings.name, note)
 
