@@ -28,8 +28,7 @@ def look_up(table: Array, codes: Array) -> Array:
     if not len(table):
         return np.zeros((len(codes), *table.shape[1:]), table.dtype)
     found = table.take(codes, axis=0)
-    if (unknown := codes < 0).any():
-        found[unknown] = 0
+    found[codes < 0] = 0
     return found
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ratinglab.errors import RatinglabError
 from ratinglab.io.output import check_output, write_table
 from ratinglab.io.pairs import read_pairs
+from ratinglab.io.parallel import ahead
 from ratinglab.progress import bar, say, timed
 from ratinglab.recommender.request import split_ids
 from ratinglab.report.markdown import escape
@@ -28,7 +29,7 @@ def predict(keys: PredictKeys) -> str:
 
     def scored() -> Iterator[pd.DataFrame]:
         nonlocal unknown
-        for pairs in read_pairs(keys.pairs, time_format=model.time_format, **keys.reading()):
+        for pairs in ahead(read_pairs(keys.pairs, time_format=model.time_format, **keys.reading())):
             predicted = model.predict(pairs, explain=keys.explain)
             unknown += int((~predicted["known_user"] | ~predicted["known_item"]).sum())
             yield pd.concat([pairs, predicted], axis=1)

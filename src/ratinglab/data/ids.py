@@ -36,8 +36,7 @@ class Ids:
         """
         if isinstance(values, pa.DictionaryArray):
             ids, code_of = cls.encode(values.dictionary)
-            indices = values.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-            return ids, np.append(code_of, np.int32(-1)).take(indices)
+            return ids, pa.array(code_of).take(values.indices).fill_null(-1).to_numpy()
         codes, distinct = _factorize(values)
         if (
             pa.types.is_integer(distinct.type)

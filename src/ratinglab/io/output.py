@@ -17,7 +17,8 @@ from ratinglab.errors import RatinglabError
 from ratinglab.io.parallel import in_parallel
 from ratinglab.io.tables import Batch, Table
 
-_SELDOM_REPEATED = ("timestamp", "prediction", "score", "lower", "upper")
+_SCORES = ("prediction", "score", "lower", "upper")  # their digits do not compress
+_SELDOM_REPEATED = ("timestamp", *_SCORES)
 # A spreadsheet runs a cell that starts like this as a formula, unless ' comes first. Text that has
 # its own ' there gets one more, so that taking one away always gives the text back.
 _FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
@@ -61,6 +62,7 @@ def _write_parquet(batches: Iterator[pd.DataFrame], file: BinaryIO) -> int:
         file,
         schema,
         use_dictionary=[name for name in schema.names if name not in _SELDOM_REPEATED],
+        compression={name: "none" if name in _SCORES else "snappy" for name in schema.names},
         write_statistics=[name for name in schema.names if name not in coded],  # slow for those
         store_schema=False,
     ) as writer:

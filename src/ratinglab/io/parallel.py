@@ -22,3 +22,12 @@ def in_parallel(
             if len(under_way) > threads:
                 yield under_way.popleft().result()
         yield from (future.result() for future in under_way)
+
+
+def ahead(batches: Iterator[T]) -> Iterator[T]:
+    """The same batches, made by a thread of their own that stays a step ahead."""
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(next, batches, None)
+        while (batch := following.result()) is not None:
+            following = pool.submit(next, batches, None)
+            yield batch

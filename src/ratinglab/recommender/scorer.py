@@ -57,8 +57,8 @@ class Scorer:
         An unrated item is scored from `facts`, or else from the catalogue, where the model can.
         """
         wider = self.with_users(users, loosely=loosely).with_items(items, facts, loosely=loosely)
-        user = wider.users.find(users, loosely=loosely)[pairs.user]
-        item = wider.items.find(items, loosely=loosely)[pairs.item]
+        user = wider.users.find(users, loosely=loosely).take(pairs.user)
+        item = wider.items.find(items, loosely=loosely).take(pairs.item)
         coded = Pairs(user, item, pairs.timestamp)
         batches = chunks(len(coded), _BATCH) or [slice(0)]
         parts = [wider._columns(coded.take(rows), explain) for rows in batches]
