@@ -182,11 +182,13 @@ class Terms(Predictor):
 
 
 def _products(user_factors: Array, item_factors: Array, pairs: Pairs) -> Array:
-    products = np.empty(len(pairs), np.result_type(user_factors, item_factors))
-    for rows in chunks(len(pairs), CACHED_FLOATS // max(item_factors.shape[1], 1) + 1):
-        left = look_up(user_factors, pairs.user[rows])
-        right = look_up(item_factors, pairs.item[rows])
-        products[rows] = np.einsum("ij,ij->i", left, right)
+    products = np.zeros(len(pairs), np.result_type(user_factors, item_factors))
+    if not user_factors.size or not item_factors.size:
+        return products
+    for rows in chunks(len(pairs), CACHED_FLOATS // item_factors.shape[1] + 1):
+        left, right = user_factors.take(pairs.user[rows], 0), item_factors.take(pairs.item[rows], 0)
+        np.einsum("ij,ij->i", left, right, out=products[rows])
+    products[(pairs.user < 0) | (pairs.item < 0)] = 0
     return products
 
 
