@@ -2,7 +2,7 @@
 
 import pytest
 
-from ratinglab import RatinglabError, evaluate, memory
+from ratinglab import RatinglabError, evaluate, fit, load, load_ratings, memory
 
 MB = 1_000_000
 UNLIMITED_V1 = 9223372036854771712
@@ -50,3 +50,13 @@ def test_a_run_that_cannot_fit_is_refused_before_its_fit(
     monkeypatch.setattr(memory, "free_memory", lambda: row_bytes * len(sample))
     with pytest.raises(RatinglabError, match=f"GB is free: .*{advice}"):
         evaluate("mean", sample, **keys)
+
+
+def test_a_model_or_a_json_document_that_cannot_fit_is_refused(small, monkeypatch, tmp_path):
+    fit("mean", small).save(tmp_path / "model")
+    small.to_frame().to_json(tmp_path / "ratings.json", orient="records")
+    monkeypatch.setattr(memory, "free_memory", lambda: 1000)
+    with pytest.raises(RatinglabError, match=r"the model in .* needs about"):
+        load(tmp_path / "model")
+    with pytest.raises(RatinglabError, match="save it as CSV or JSON Lines"):
+        load_ratings(tmp_path / "ratings.json")

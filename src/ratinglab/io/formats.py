@@ -20,6 +20,7 @@ from ratinglab.io.dialect import delimited_table
 from ratinglab.io.files import Text
 from ratinglab.io.frames import BATCH_ROWS, as_matrix, frame_table, head_of, to_arrow, typed_batch
 from ratinglab.io.tables import HEAD_ROWS, Batch, Roles, Table, listed
+from ratinglab.memory import require_memory
 from ratinglab.settings.reading import ReadKeys
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # the first bytes of .xlsx and .ods, and of .xls
@@ -28,6 +29,7 @@ _MARKUP = re.compile(rb"\s*<(\?xml|!doctype|html)", re.IGNORECASE)
 _JSON_LINES = re.compile(rb'\s*\{\s*".*\}\s*\n\s*\{')
 _JSON = re.compile(rb'\s*(\[\s*[\[{"]|\{\s*"|\[[\s\d,]*\]\s*$)')
 _NETFLIX = re.compile(rb"\s*\d+:\n")
+_JSON_GROWTH = 10  # bytes of Python objects for each byte of a document, which is read whole
 
 
 def file_table(file: files.File, columns: Columns, keys: ReadKeys) -> Table:
@@ -101,6 +103,7 @@ def _parquet(file: files.File) -> Table:
 def _json(text: Text, is_matrix: bool) -> Table:
     """An array of records or of rows, or an object of columns, as pandas writes by default."""
     label = text.label
+    require_memory(_JSON_GROWTH * text.size, f"reading {label}", "save it as CSV or JSON Lines")
     document = _parse_json(label, 1, b"".join(block for _, block in text.blocks()))
     if isinstance(document, dict):
         members = list(document.values())

@@ -15,6 +15,7 @@ import json
 import pkgutil
 import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -29,6 +30,7 @@ from ratinglab.atomic import atomic_write
 from ratinglab.data.stored import CLASSES, TAGS
 from ratinglab.errors import RatinglabError
 from ratinglab.io.parallel import in_parallel
+from ratinglab.memory import require_memory
 from ratinglab.recommender import format_1
 from ratinglab.scoring.base import Predictor
 
@@ -78,6 +80,9 @@ def load(folder: Path, kind: type[T]) -> T:
                 f"the model in {folder} has format {content['format']}, and this ratinglab reads "
                 f"formats up to {FORMAT}: upgrade ratinglab"
             )
+        with suppress(ImportError):  # a server's environment may lack psutil
+            size = (folder / ARRAYS).stat().st_size
+            require_memory(size, f"the model in {folder}", "use a larger machine")
         with (folder / ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if not np.array_equal(arrays["checksum"], _checksum(text)):
                 raise ValueError(f"{DESCRIPTION} does not belong to {ARRAYS}")

@@ -11,9 +11,11 @@ from typing import Any
 
 import pandas as pd
 from mlflow import MlflowClient
+from pyarrow.parquet import read_metadata
 
 from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.comparison import Entry
+from ratinglab.memory import require_memory
 from ratinglab.report.output import read_table
 from ratinglab.settings.options import DataKeys
 from ratinglab.tracking.connection import store_errors
@@ -27,6 +29,7 @@ POSITION, _SWEEP = "ratinglab.position", "ratinglab.sweep"
 MODEL_PARAM, CHOSEN = "Model", "chosen."
 EXAMPLE_LISTS, SPEC, FORMULA = "tables/example_lists.csv", "spec.yaml", "formula.txt"
 _NO_SETTINGS = (MODEL_PARAM, "resume", "scheduler", "threads", *DataKeys.model_fields)
+_ROW_BYTES = 100  # of these columns, while they are read and scored
 _COLUMNS = {
     "predictions": ["user", "rating", "prediction", "user_ratings", "item_ratings"],
     "lists": ["user", "rank", "hit", "relevant"],
@@ -144,6 +147,8 @@ def _entry(client: MlflowClient, record: Any) -> Entry:
 def _table(client: MlflowClient, run_id: str, kind: str, part: str) -> pd.DataFrame:
     with TemporaryDirectory() as scratch:
         file = client.download_artifacts(run_id, table_path(kind, part), scratch)
+        rows = read_metadata(file).num_rows
+        require_memory(_ROW_BYTES * rows, f"comparing {rows:,} {kind}", "use a larger machine")
         return pd.read_parquet(file, columns=_COLUMNS[kind])
 
 
