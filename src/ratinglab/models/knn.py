@@ -36,7 +36,7 @@ _NATIVE_BYTES_PER_RATING = 60  # the ratings, their compared values both ways ro
 
 class _Knn(Model):
     by_user: ClassVar[bool]
-    imports = ("ratinglab.scoring.voting",)
+    imports = ("ratinglab.kernels.neighbour_lists",)
 
     variant: Literal["basic", "means", "zscore", "baseline"] = key(
         "baseline", "How the neighbours' ratings are standardised"

@@ -6,7 +6,7 @@ As in Surprise and in the kernel, `x` is the side that is compared and `y` is th
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from ratinglab.scoring.leave_out import falls_without
 from ratinglab.scoring.stars import Stars
 from ratinglab.scoring.surprise_baseline import fit_baseline
 from ratinglab.scoring.terms import Terms
-
-if TYPE_CHECKING:
-    from ratinglab.scoring.voting import Profiles, Voting
+from ratinglab.scoring.voting import Profiles, Voting
 
 T = TypeVar("T")
 
@@ -36,7 +34,7 @@ class Runtime:
 
     threads: int = 0
     surprise: Callable[[Pairs], Array] | None = None  # predicts stars, in the kernel's place
-    voting: "Voting | None" = None  # among the training users, built on first use
+    voting: Voting | None = None  # among the training users, built on first use
 
 
 @stored("neighbours")
@@ -154,9 +152,7 @@ class Neighbours(Predictor):
         return self._as_x_y(terms.user_effect, terms.item_effect)
 
     @property
-    def _trained(self) -> "Voting":
-        from ratinglab.scoring.voting import Voting
-
+    def _trained(self) -> Voting:
         if self.runtime.voting is None:
             x_effect, y_effect = self._effects(self.baseline)
             by_x = self._compared(self.rated, y_effect, x_effect).transposed(len(x_effect))
@@ -174,7 +170,7 @@ class Neighbours(Predictor):
         return self.runtime.voting
 
     @cached_property
-    def _voting(self) -> "Voting":
+    def _voting(self) -> Voting:
         """For the users that queries name: the training ones, or those who were folded in."""
         if self.newcomers is None:
             return self._trained
@@ -185,9 +181,7 @@ class Neighbours(Predictor):
         queried = self._profiles(by_x, self.newcomers.rows, self.newcomers.values, x_effect)
         return replace(self._trained, queried=queried)
 
-    def _profiles(self, by_x: SparseRows, x: Array, stars: Array, effect: Array) -> "Profiles":
-        from ratinglab.scoring.voting import Profiles
-
+    def _profiles(self, by_x: SparseRows, x: Array, stars: Array, effect: Array) -> Profiles:
         so_far = np.append(0, np.cumsum(self.rated.counts[by_x.indices]))
         return Profiles(by_x, *self._moments(x, stars, effect), np.diff(so_far[by_x.indptr]))
 

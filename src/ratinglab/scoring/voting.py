@@ -7,16 +7,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ratinglab.arrays import Array
 from ratinglab.data.sparse_rows import SparseRows
-from ratinglab.kernels import in_threads, thread_count
-from ratinglab.kernels.neighbour_lists import ENTRY, Xs, Ys, fill_lists
-from ratinglab.kernels.neighbours import Vote, estimate, estimate_from
-from ratinglab.kernels.similarities import Measure, similarity_rows
 from ratinglab.scoring.stars import Stars
+
+if TYPE_CHECKING:  # models of other forms load without Numba
+    from ratinglab.kernels.neighbour_lists import Ys
+    from ratinglab.kernels.neighbours import Vote
+    from ratinglab.kernels.similarities import Measure
 
 # These share out the work, and change no result. A step is one co-rating, added to a pair's sums.
 _PART = 3e7  # steps in one kernel call: a twentieth of a second or so, so that Ctrl-C is prompt
@@ -42,13 +44,15 @@ class Voting:
     by_y: SparseRows  # their compared values, transposed
     queried: Profiles  # the xs that queries name: the same, unless they are folded-in users
     voters: SparseRows  # for each y that queries name, the xs that may vote, with their ratings
-    measure: Measure
+    measure: "Measure"
     k: int
     min_k: int
     threads: int
 
     def votes(self, xs: Array, begins: Array, ends: Array, ys: Array) -> Array:
         """The vote for each `xs[j]` with each of `ys[begins[j] : ends[j]]`, in turn."""
+        from ratinglab.kernels.neighbours import estimate
+
         xs, ys = xs.astype(np.int32), ys.astype(np.int32)
         first_vote = np.append(0, np.cumsum(ends - begins))
         votes = np.empty(first_vote[-1])
@@ -91,6 +95,9 @@ class Voting:
 
         Each pair of arrays is of the xs and of the ys. `excluded` has the cells to leave out.
         """
+        from ratinglab.kernels import in_threads, thread_count
+        from ratinglab.kernels.neighbour_lists import Xs, fill_lists
+
         x, y = (side.astype(np.int32) for side in codes)
         ys = self._ys(y, fallbacks[1])
         left_out = SparseRows.group(excluded[0], len(x), np.argsort(ys.places)[excluded[1]])
@@ -124,7 +131,9 @@ class Voting:
         order = np.lexsort((best, -scores), axis=1)[:, :n]
         return np.take_along_axis(best, order, 1), np.take_along_axis(scores, order, 1)
 
-    def _ys(self, codes: Array, fallback: Array) -> Ys:
+    def _ys(self, codes: Array, fallback: Array) -> "Ys":
+        from ratinglab.kernels.neighbour_lists import ENTRY, Ys
+
         places = np.argsort(self.voters.counts[codes], kind="stable")
         voters, trained = self.voters.take(codes[places]), self.trained
         ratings = voters.values - trained.centre[voters.indices]
@@ -144,7 +153,7 @@ class Voting:
             by_x.indices.view(ENTRY),
         )
 
-    def _vote(self, xs: Array | slice = slice(None)) -> Vote:
+    def _vote(self, xs: Array | slice = slice(None)) -> "Vote":
         return self.k, self.min_k, self.trained.centre[xs], self.trained.scale[xs]
 
     def _have_few_voters(self, ys: Array, n_xs: int) -> bool:
@@ -156,6 +165,8 @@ class Voting:
 
     def _grid_from_voters(self, xs: Array, ys: Array) -> Array:
         """Similarity is symmetric, so the rows of what a user has rated serve for all items."""
+        from ratinglab.kernels.neighbours import estimate_from
+
         votes = np.empty((len(ys), len(xs)))
         for y, out in zip(ys, votes, strict=True):
             entries = slice(self.voters.indptr[y], self.voters.indptr[y + 1])
@@ -167,10 +178,14 @@ class Voting:
         return votes.T
 
     def _fill_rows(self, xs: Array, rows: Array, part: slice) -> None:
+        from ratinglab.kernels.similarities import similarity_rows
+
         by_x = self.trained.compared
         similarity_rows(xs[part], by_x.arrays, self.by_y.arrays, self.measure, rows[part])
 
     def _in_parts(self, work: Callable[[slice], None], steps: Array) -> None:
+        from ratinglab.kernels import in_threads
+
         parts = _parts(steps)
         in_threads(work, parts, self.threads if len(parts) > 1 else 1)
 
