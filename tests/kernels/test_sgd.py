@@ -1,27 +1,23 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ratinglab.kernels import grid as layout
 from ratinglab.kernels import sgd
-from ratinglab.kernels.grid import arrange
+from ratinglab.kernels.grid import BATCH, RUN, arrange
 from ratinglab.kernels.vectors import aligned_rows
 
 
-def make_grid(rows, columns, count, seed, threads=2):
+def make_grid(rows, columns, count, seed, threads=2, runs=False):
     random = np.random.default_rng(seed)
     row, column = (random.integers(n, size=count, dtype=np.int32) for n in (rows, columns))
     rating = random.normal(3, 2, count).astype(np.float32)
-    grid = arrange(
-        row,
-        column,
-        rating,
-        shape=(rows, columns),
-        mean=3.0,
-        deviation=2.0,
-        random=random,
-        threads=threads,
-    )
+    keys = {"mean": 3.0, "deviation": 2.0, "random": random, "threads": threads}
+    with patch.object(layout, "_RUNS_FROM", 0 if runs else count + 1):
+        grid = arrange(row, column, rating, shape=(rows, columns), **keys)
     return grid, row, column, rating
 
 
@@ -38,30 +34,41 @@ def twin_epoch(grid, rows, columns, rate):
         at = a * grid.stripes + (a + diagonal) % grid.stripes
         block = grid.entries[grid.indptr[at] : grid.indptr[at + 1]].tolist()
         while block:
-            size = sgd.BATCH if len(block) >= sgd.BATCH else 1
+            size = BATCH if len(block) >= BATCH else 1
             batch, block = block[:size], block[size:]
             errors = [r - p_state[u, 0] - q_state[i, 0] - p[u] @ q[i] for u, i, r in batch]
-            for (u, i, _), error in zip(batch, errors, strict=True):
-                for own, state, other in [
-                    (p[u], p_state[u], q[i].copy()),
-                    (q[i], q_state[i], p[u].copy()),
-                ]:
-                    move = state[sgd.STEP] * error
-                    own[:] = state[sgd.DECAY] * own + move * other
-                    state[sgd.EFFECT] *= state[sgd.EFFECT_DECAY]
-                    state[sgd.EFFECT] += move * sgd.EFFECT_STEP_RATIO
-                    state[sgd.SQUARES] += error**2
-                squares.append(error**2)
+            squares += [error**2 for error in errors]
+            together = RUN if grid.has_runs and in_runs([u for u, _, _ in batch]) else 1
+            for first in range(0, size, together):
+                run, u = slice(first, first + together), batch[first][0]
+                met = []
+                for (_, i, _), error in zip(batch[run], errors[run], strict=True):
+                    met.append(q[i].copy())
+                    twin_step(q[i], q_state[i], [error], [p[u]])
+                twin_step(p[u], p_state[u], errors[run], met)
     return np.mean(squares)
 
 
-@pytest.mark.parametrize("factors", [5, 32, 70])
-def test_epochs_match_the_numpy_twin(factors):
-    grid, *_ = make_grid(300, 40, 2000, seed=factors)
+def twin_step(own, state, errors, others):
+    moves = state[sgd.STEP] * np.array(errors)
+    own[:] = state[sgd.DECAY] ** len(errors) * own + moves @ others
+    state[sgd.EFFECT] *= state[sgd.EFFECT_DECAY] ** len(errors)
+    state[sgd.EFFECT] += moves.sum() * sgd.EFFECT_STEP_RATIO
+    state[sgd.SQUARES] += np.square(errors).sum()
+
+
+def in_runs(rows):
+    return len(rows) == BATCH and len(set(rows[:RUN])) == len(set(rows[RUN:])) == 1
+
+
+@pytest.mark.parametrize(("factors", "runs"), [(5, False), (32, True), (70, False), (70, True)])
+def test_epochs_match_the_numpy_twin(factors, runs):
+    shape = (30, 300) if runs else (300, 40)
+    grid, *_ = make_grid(*shape, 2000, seed=factors, runs=runs)
     random = np.random.default_rng(0)
     sides = [
         sgd.initialise(np.ones(n), factors, random.random(n), random.random(n), random)
-        for n in (300, 40)
+        for n in shape
     ]
     for side in sides:
         side.factors[:] *= 20  # large enough for the products to matter
@@ -76,9 +83,18 @@ def test_epochs_match_the_numpy_twin(factors):
         assert not side.factors[:, factors:].any()
 
 
-@given(st.integers(1, 700), st.integers(1, 90), st.integers(1, 3000), st.integers(0, 99))
-def test_the_grid_holds_each_rating_once_in_blocks_that_do_not_clash(rows, columns, count, seed):
-    grid, row, column, rating = make_grid(rows, columns, count, seed)
+def test_most_ratings_of_busy_rows_go_in_runs():
+    grid, *_ = make_grid(200, 500, 40_000, seed=0, runs=True)
+    blocks = np.split(grid.entries["row"], grid.indptr[1:-1])
+    found = [in_runs(rows[n : n + BATCH]) for rows in blocks for n in range(0, len(rows), BATCH)]
+    assert np.mean(found) > 0.9
+
+
+@given(
+    st.integers(1, 700), st.integers(1, 90), st.integers(1, 3000), st.integers(0, 99), st.booleans()
+)
+def test_the_grid_holds_each_rating_once_in_blocks_apart(rows, columns, count, seed, runs):
+    grid, row, column, rating = make_grid(rows, columns, count, seed, runs=runs)
     values = ((rating.astype(float) - 3) / 2).astype(np.float32)
     placed = grid.row_place[row].tolist(), grid.column_place[column].tolist(), values.tolist()
     assert sorted(grid.entries.tolist()) == sorted(zip(*placed, strict=True))
@@ -86,7 +102,7 @@ def test_the_grid_holds_each_rating_once_in_blocks_that_do_not_clash(rows, colum
     for side, stripe in zip(("row", "column"), stripes, strict=True):
         ids = grid.entries[side]
         assert len(set(zip(ids, stripe, strict=True))) == len(set(ids))
-    assert np.array_equal(grid.entries, make_grid(rows, columns, count, seed, 1)[0].entries)
+    assert np.array_equal(grid.entries, make_grid(rows, columns, count, seed, 1, runs)[0].entries)
 
 
 @pytest.mark.parametrize(("columns", "width"), [(1, 16), (16, 16), (17, 32)])

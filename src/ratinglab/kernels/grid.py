@@ -13,8 +13,12 @@ from ratinglab.arrays import Array, chunks
 from ratinglab.kernels import in_threads, kernel
 
 TILE = 8  # rows whose ratings are shuffled together, and whose factors then stay in cache
-# Set by hand. A block holds about _BLOCK_SIDE^2 ratings, and each stripe can busy a thread.
-_BLOCK_SIDE, _MIN_STRIPES, _MAX_STRIPES = 200, 8, 32
+BATCH = 8  # errors found before their steps are taken, so that the processor overlaps them
+RUN = 4  # ratings of one row that take their step together, which reads and writes it once
+_RUNS_FROM = 1_000_000  # ratings; with fewer, a fit is over in a moment anyway
+# A block holds about _BLOCK_SIDE^2 ratings. More stripes can busy more threads, and fewer make
+# longer stays with each row.
+_BLOCK_SIDE, _MIN_STRIPES, _MAX_STRIPES = 280, 8, 32
 _PARTS = 8  # of the work of laying out; it changes no result
 _PLACE, _CELL = 0, 1  # the columns of the tables `rows` and `columns`
 ENTRY = np.dtype([("row", np.uint32), ("column", np.uint32), ("value", np.float32)])
@@ -26,6 +30,7 @@ class Grid(NamedTuple):
     entries: Array
     indptr: Array  # where block (a, b) starts, at a * stripes + b
     stripes: int
+    has_runs: bool  # where they can, batches consist of runs
     row_place: Array  # each code's row in the factor matrix
     column_place: Array
 
@@ -71,7 +76,11 @@ def arrange(
     seed = int(random.integers(2**62))
     jobs = [edges[part.start : part.stop + 1] for part in chunks(cells, cells // _PARTS)]
     in_threads(lambda job: _shuffle(entries, job, seed), jobs, threads)
-    return Grid(entries, edges[::tiles].copy(), stripes, row_place, column_place)
+    has_runs = len(rating) >= _RUNS_FROM
+    if has_runs:
+        blocks = [edges[first : first + tiles + 1] for first in range(0, cells, tiles)]
+        in_threads(lambda block: _form_runs(entries, block), blocks, threads)
+    return Grid(entries, edges[::tiles].copy(), stripes, has_runs, row_place, column_place)
 
 
 @kernel
@@ -116,3 +125,36 @@ def _shuffle(entries: Array, edges: Array, seed: int) -> None:
             a["row"], b["row"] = b["row"], a["row"]
             a["column"], b["column"] = b["column"], a["column"]
             a["value"], b["value"] = b["value"], a["value"]
+
+
+@kernel
+def _form_runs(entries: Array, edges: Array) -> None:
+    """Reorder one block, cell by cell, into batches of runs and batches of what is left over."""
+    # Entries wait as their positions in `given`: by row until they make a run, and then in one of
+    # two queues until they make a batch.
+    given, out = entries[edges[0] : edges[-1]].copy(), edges[0]
+    waiting, counts = np.empty((TILE, RUN), np.int64), np.zeros(TILE, np.int64)
+    runs, rest = np.empty(len(given) + RUN, np.int64), np.empty(len(given), np.int64)
+    n_runs = n_rest = runs_out = rest_out = 0
+    for cell in range(len(edges) - 1):
+        for n in range(edges[cell] - edges[0], edges[cell + 1] - edges[0]):
+            row = given[n]["row"] % TILE
+            waiting[row, counts[row] % RUN] = n
+            counts[row] += 1
+            for place in range(RUN):  # without a branch: an unfinished run is written over
+                runs[n_runs + place] = waiting[row, place]
+            n_runs += RUN * (counts[row] % RUN == 0)
+        for place in range(RUN - 1):
+            for row in range(TILE):
+                if place < counts[row] % RUN:
+                    rest[n_rest] = waiting[row, place]
+                    n_rest += 1
+        counts[:] = 0
+        is_last = cell == len(edges) - 2
+        runs_end = n_runs if is_last else n_runs - n_runs % BATCH
+        rest_end = n_rest if is_last else n_rest - n_rest % BATCH
+        for queue in runs[runs_out:runs_end], rest[rest_out:rest_end]:
+            for n in queue:
+                entries[out] = given[n]
+                out += 1
+        runs_out, rest_out = runs_end, rest_end

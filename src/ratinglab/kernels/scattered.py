@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 
 from ratinglab.kernels.emitter import INT, Emitter, instruction
+from ratinglab.kernels.vectors import LANES
 
 # The options of `llvm.prefetch`: for reading, to keep in every level of the cache, as data.
 _PREFETCH_OPTIONS = INT(0), INT(3), INT(1)
@@ -34,9 +35,46 @@ def prefetch_at(_: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         code = Emitter(context, builder, signature, args, 1)
-        fetch_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT, INT, INT])
-        fetch = cgutils.get_or_insert_function(builder.module, fetch_type, "llvm.prefetch.p0")
-        line = builder.bitcast(code.address(0, code.index(1)), cgutils.voidptr_t)
-        builder.call(fetch, [line, *_PREFETCH_OPTIONS])
+        _prefetch(builder, code.address(0, code.index(1)))
 
     return types.void(array, index), emit
+
+
+@instruction
+def mix_rows(
+    _: Any, left: Any, i: Any, right: Any, rows: Any, a: Any, others: Any, ahead: Any
+) -> Any:
+    """`mix` of p = left[i] with each q = right[j] at once: p, q = a p + sum(b q), c q + d p.
+
+    `rows` is the tuple of the js, and `others` has a tuple (b, c, d) for each. The rows `ahead`
+    of `right` are fetched meanwhile, line by line, which is quicker than all at once.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        code = Emitter(context, builder, signature, args, LANES)
+        p, a = code.row(0, code.index(1)), code.broadcast(args[4])
+        qs = [code.row(2, j) for j in cgutils.unpack_tuple(builder, args[3])]
+        later = [code.row(2, j) for j in cgutils.unpack_tuple(builder, args[6])]
+        scales = [
+            [code.broadcast(scalar) for scalar in cgutils.unpack_tuple(builder, three)]
+            for three in cgutils.unpack_tuple(builder, args[5])
+        ]
+        with code.along_row(0) as at:
+            for row in later:
+                _prefetch(builder, at(row))
+            x = code.load(at(p))
+            mixed = builder.fmul(a, x)
+            for q, (b, c, d) in zip(qs, scales, strict=True):
+                y = code.load(at(q))
+                mixed = code.multiply_add(b, y, mixed)
+                code.store(code.multiply_add(d, x, builder.fmul(c, y)), at(q))
+            code.store(mixed, at(p))
+
+    indices = types.UniTuple(types.intp, len(rows))
+    return types.void(left, i, right, indices, types.float32, others, indices), emit
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    fetch_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT, INT, INT])
+    fetch = cgutils.get_or_insert_function(builder.module, fetch_type, "llvm.prefetch.p0")
+    builder.call(fetch, [builder.bitcast(address, cgutils.voidptr_t), *_PREFETCH_OPTIONS])

@@ -4,17 +4,18 @@ Whichever thread takes which block of the grid, every row and column meets its r
 fixed order: hence the same result at any thread count.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from ratinglab.arrays import Array
-from ratinglab.kernels import in_threads, kernel, thread_count
-from ratinglab.kernels.grid import Grid
-from ratinglab.kernels.vectors import aligned_rows, dot, mix, prefetch, swap_if
+from ratinglab.kernels import F, in_threads, kernel, thread_count
+from ratinglab.kernels.grid import BATCH, RUN, Grid
+from ratinglab.kernels.scattered import mix_rows
+from ratinglab.kernels.vectors import aligned_rows, dot, dots, mix, prefetch, swap_if
 
-# Set by hand; no comparison with other values is on record.
-BATCH = 8  # errors found before their steps are taken, so that the processor overlaps them
 AHEAD = 24  # rows between fetching one and using it
 EFFECT_STEP_RATIO = np.float32(0.3)  # an effect's step, as a share of the factors' step
 _INITIAL_SQUARES = 320  # AdaGrad's accumulator: keeps a rarely rated row's first steps small
@@ -22,6 +23,9 @@ _INITIAL_RANGE = 0.03  # of the factors
 # The columns of `Parameters.state`. DECAY is what regularization leaves of a value at each step.
 EFFECT, SQUARES, STEP, DECAY, EFFECT_DECAY, PENALTY, EFFECT_PENALTY = range(7)
 _STATE_WIDTH = 8  # so that two rows fill a cache line
+
+# For the parts of `descend`. A call with so many arrays would cost as much as a step.
+_inlined: Callable[[F], F] = numba.njit(forceinline=True)
 
 
 class Parameters(NamedTuple):
@@ -39,10 +43,8 @@ def initialise(
     counts: Array, factors: int, penalty: Array, effect_penalty: Array, random: np.random.Generator
 ) -> Parameters:
     """Small random factors. The arrays have a value per row; the penalties are per rating."""
-    matrix, state = (
-        aligned_rows(len(counts), factors),
-        np.zeros((len(counts), _STATE_WIDTH), np.float32),
-    )
+    matrix = aligned_rows(len(counts), factors)
+    state = np.zeros((len(counts), _STATE_WIDTH), np.float32)
     random.random(dtype=np.float32, out=matrix)
     matrix -= 0.5
     matrix *= _INITIAL_RANGE
@@ -64,7 +66,16 @@ def run_epoch(
     count = min(thread_count(threads), thread_count(0), grid.stripes)
 
     def work(thread: int) -> None:
-        _work(grid.entries, grid.indptr, grid.stripes, progress, losses, *rows, *columns)
+        _work(
+            grid.entries,
+            grid.indptr,
+            grid.stripes,
+            grid.has_runs,
+            progress,
+            losses,
+            *rows,
+            *columns,
+        )
 
     in_threads(work, range(count), count)
     return float(losses.sum()) / len(grid.entries)
@@ -87,6 +98,7 @@ def _work(
     entries: Array,
     indptr: Array,
     stripes: int,
+    has_runs: bool,
     progress: Array,
     losses: Array,
     row_factors: Array,
@@ -110,13 +122,17 @@ def _work(
             and swap_if(progress, next_ticket, ticket, ticket + 1) == ticket
         ):
             block = entries[indptr[a * stripes + b] : indptr[a * stripes + b + 1]]
-            losses[ticket] = descend(block, row_factors, row_state, column_factors, column_state)
+            losses[ticket] = descend(
+                block, has_runs, row_factors, row_state, column_factors, column_state
+            )
             swap_if(progress, a, diagonal, diagonal + 1)
             swap_if(progress, stripes + b, diagonal, diagonal + 1)
 
 
 @kernel
-def descend(entries: Array, p: Array, p_state: Array, q: Array, q_state: Array) -> float:
+def descend(
+    entries: Array, has_runs: bool, p: Array, p_state: Array, q: Array, q_state: Array
+) -> float:
     """One step per rating, in order. Returns the sum of squared errors before the steps."""
     errors = np.empty(BATCH, np.float32)
     whole = len(entries) - len(entries) % BATCH
@@ -129,6 +145,12 @@ def descend(entries: Array, p: Array, p_state: Array, q: Array, q_state: Array) 
             if fetched < min(row + AHEAD, len(p)):
                 prefetch(p, fetched)
                 fetched += 1
+        if has_runs and _is_run(entries, start) and _is_run(entries, start + RUN):
+            first = _run_errors(entries, start, p, p_state, q, q_state)
+            second = _run_errors(entries, start + RUN, p, p_state, q, q_state)
+            loss += _run_step(entries, start, first, p, p_state, q, q_state)
+            loss += _run_step(entries, start + RUN, second, p, p_state, q, q_state)
+            continue
         for n in range(BATCH):
             errors[n] = _error(entries[np.uint64(start + n)], p, p_state, q, q_state)
         for n in range(BATCH):
@@ -139,19 +161,93 @@ def descend(entries: Array, p: Array, p_state: Array, q: Array, q_state: Array) 
     return loss
 
 
-@kernel
+@_inlined
 def _error(entry: Any, p: Array, p_state: Array, q: Array, q_state: Array) -> Any:
     u, i = entry["row"], entry["column"]
     return entry["value"] - p_state[u, EFFECT] - q_state[i, EFFECT] - dot(p, u, q, i)
 
 
-@kernel
+@_inlined
 def _step(entry: Any, error: Any, p: Array, p_state: Array, q: Array, q_state: Array) -> Any:
     u, i = entry["row"], entry["column"]
-    p_move, q_move, square = p_state[u, STEP] * error, q_state[i, STEP] * error, error * error
-    p_state[u, EFFECT] = p_state[u, EFFECT] * p_state[u, EFFECT_DECAY] + p_move * EFFECT_STEP_RATIO
-    q_state[i, EFFECT] = q_state[i, EFFECT] * q_state[i, EFFECT_DECAY] + q_move * EFFECT_STEP_RATIO
-    p_state[u, SQUARES] += square
-    q_state[i, SQUARES] += square
+    square = error * error
+    p_move = _step_state(p_state, u, error, square, p_state[u, EFFECT_DECAY])
+    q_move = _step_state(q_state, i, error, square, q_state[i, EFFECT_DECAY])
     mix(p, u, q, i, p_state[u, DECAY], p_move, q_state[i, DECAY], q_move)
     return square
+
+
+@_inlined
+def _step_state(state: Array, row: Any, error: Any, square: Any, effect_decay: Any) -> Any:
+    """Update a row's effect and accumulator. Returns how far its factors move."""
+    move = state[row, STEP] * error
+    state[row, EFFECT] = state[row, EFFECT] * effect_decay + move * EFFECT_STEP_RATIO
+    state[row, SQUARES] += square
+    return move
+
+
+@_inlined
+def _is_run(entries: Array, start: int) -> bool:
+    a, b, c, d = _run(entries, start)
+    return bool((a["row"] == b["row"]) & (a["row"] == c["row"]) & (a["row"] == d["row"]))
+
+
+@_inlined
+def _run(entries: Array, start: int) -> Any:
+    """The `RUN` entries from `start`. They are spelt out, so that they stay in registers."""
+    at = np.uint64(start)
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    return entries[at], entries[at + one], entries[at + two], entries[at + three]
+
+
+@_inlined
+def _columns(entries: Array, start: int) -> Any:
+    a, b, c, d = _run(entries, start)
+    return a["column"], b["column"], c["column"], d["column"]
+
+
+@_inlined
+def _run_errors(
+    entries: Array, start: int, p: Array, p_state: Array, q: Array, q_state: Array
+) -> Any:
+    a, b, c, d = _run(entries, start)
+    effect = p_state[a["row"], EFFECT]
+    products = dots(p, a["row"], q, _columns(entries, start))
+    return (
+        a["value"] - effect - q_state[a["column"], EFFECT] - products[0],
+        b["value"] - effect - q_state[b["column"], EFFECT] - products[1],
+        c["value"] - effect - q_state[c["column"], EFFECT] - products[2],
+        d["value"] - effect - q_state[d["column"], EFFECT] - products[3],
+    )
+
+
+@_inlined
+def _run_step(
+    entries: Array, start: int, errors: Any, p: Array, p_state: Array, q: Array, q_state: Array
+) -> Any:
+    """`_step` for a run: the row takes the sum of its steps at once."""
+    u, columns = entries[np.uint64(start)]["row"], _columns(entries, start)
+    step, decay, effect_decay = p_state[u, STEP], p_state[u, DECAY], p_state[u, EFFECT_DECAY]
+    w, x, y, z = errors
+    squares = (w * w + x * x) + (y * y + z * z)
+    _step_state(p_state, u, (w + x) + (y + z), squares, _fourth_power(effect_decay))
+    scales = (
+        _step_column(q_state, columns[0], w, step),
+        _step_column(q_state, columns[1], x, step),
+        _step_column(q_state, columns[2], y, step),
+        _step_column(q_state, columns[3], z, step),
+    )
+    ahead = _columns(entries, min(start + BATCH, len(entries) - RUN))
+    mix_rows(p, u, q, columns, _fourth_power(decay), scales, ahead)
+    return squares
+
+
+@_inlined
+def _step_column(state: Array, column: Any, error: Any, row_step: Any) -> Any:
+    move = _step_state(state, column, error, error * error, state[column, EFFECT_DECAY])
+    return row_step * error, state[column, DECAY], move
+
+
+@_inlined
+def _fourth_power(value: Any) -> Any:
+    return (value * value) * (value * value)
