@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import surprise
 
+import ratinglab
 from ratinglab.data.splits import Splitter
 from ratinglab.errors import RatinglabError
+from ratinglab.models import svd
 from ratinglab.models.base import FitLog
 from ratinglab.models.svd import Svd
 from tests.studies import all_pairs, fit, rescaled, shuffled, surprise_predicts
@@ -64,3 +66,10 @@ def test_each_epoch_is_reported_and_can_stop_the_fit(algorithm):
 def test_divergence_is_an_error():
     with pytest.raises(RatinglabError, match="diverged"):
         fit(Svd(learning_rate=5), make_ratings())
+
+
+def test_the_default_search_of_huge_data_is_refused(monkeypatch):
+    monkeypatch.setattr(svd, "_MOST_SEARCHED", 100)
+    with pytest.raises(RatinglabError, match="would search for hours"):
+        ratinglab.evaluate("svd", make_ratings())
+    assert ratinglab.evaluate("svd", make_ratings(), trials=0, epochs=1).metrics["test_rows"]

@@ -6,6 +6,7 @@ import pytest
 import ratinglab
 from ratinglab import Between, Model, RatinglabError, Terms, key
 from ratinglab.settings.options import DataKeys, RunKeys
+from ratinglab.training import inner
 from ratinglab.training.executor import Executor
 from ratinglab.training.prepare import prepare
 from ratinglab.training.search import search
@@ -67,6 +68,69 @@ def test_a_resumed_search_repeats_no_trial_and_ends_the_same(found, executor):
     resumed = search(Offset(trials=30), RunKeys(), executor, 0, journal)
     assert journal.added == [11, *range(14, 30)]
     assert [t.params for t in resumed.trials] == [t.params for t in found.trials]
+
+
+class Penalised(Model):
+    """Its best penalty falls as the data grows, from 3 on a sample to 0.45 on all of `small`."""
+
+    penalty_keys = ("penalty",)
+    penalty: float = key(100.0, "", search=Between(0.01, 100.0, log=True))
+
+    def fit(self, train, log):
+        best = 3 if len(train) < 500 else 0.45
+        return Terms(train.mean + 0.5 + 0.1 * abs(np.log(self.penalty / best)))
+
+
+@pytest.fixture
+def large(small, monkeypatch):
+    monkeypatch.setattr(inner, "_SAMPLE_ROWS", 300)
+    return Executor(prepare(DataKeys(), 1, small))
+
+
+def test_large_data_is_searched_on_a_sample_and_then_corrected_on_all_rows(large):
+    found = search(Penalised(trials=27), RunKeys(), large, 0, Journal())
+    sampled, whole = found.trials[:18], found.trials[18:]
+    assert all(t.sampled for t in sampled) and not any(t.sampled for t in whole)
+    assert min(sampled, key=lambda t: t.scores).params["penalty"] == pytest.approx(3, rel=0.3)
+    assert whole[0].params == {"penalty": 100}
+    assert found.best in whole and found.best.params["penalty"] == pytest.approx(0.45, rel=0.3)
+    assert len(whole) == 5  # the defaults, the sample's best, a step up, and two down
+    assert found.table()["sampled"].sum() == 18
+
+
+@pytest.mark.parametrize("done", [5, 18, 20, 23])
+def test_a_search_on_a_sample_resumes_at_any_trial(large, done):
+    found = search(Penalised(trials=27), RunKeys(), large, 0, Journal())
+    journal = Notebook(found.trials[:done])
+    resumed = search(Penalised(trials=27), RunKeys(), large, 0, journal)
+    assert journal.added == list(range(done, 23))
+    assert [t.scores for t in resumed.trials] == [t.scores for t in found.trials]
+
+
+def test_a_search_that_began_on_all_rows_goes_on_there(large):
+    begun = search(Penalised(trials=3), RunKeys(), large, 0, Journal())
+    resumed = search(Penalised(trials=12), RunKeys(), large, 0, Notebook(begun.trials))
+    assert [t.sampled for t in resumed.trials] == [False] * 12
+
+
+@pytest.mark.parametrize(("shape", "side"), [((300, 40), "user"), ((40, 300), "item")])
+def test_a_sample_keeps_whole_rows_of_the_longer_side(monkeypatch, shape, side):
+    monkeypatch.setattr(inner, "_SAMPLE_ROWS", 400)
+    outer = prepare(DataKeys(), 1, make_ratings(*shape)).split()
+    drawn, train = (part.train.to_frame() for part in (inner.sample(outer), outer))
+    assert 400 <= len(drawn) < 440
+    assert drawn.equals(train[train[side].isin(drawn[side])].reset_index(drop=True))
+
+
+def test_a_tracked_search_marks_its_best_among_the_trials_on_all_rows(large, small, store):
+    run = ratinglab.track("mf", small, trials=12, epochs=5)
+    trials = store.search_runs(
+        [store.get_run(run.run_id).info.experiment_id], f"tags.mlflow.parentRunId = '{run.run_id}'"
+    )
+    assert sum("on a sample" in trial.info.run_name for trial in trials) == 8
+    (best,) = (trial for trial in trials if "ratinglab.best" in trial.data.tags)
+    assert "sample" not in best.info.run_name
+    assert best.data.metrics["inner_rmse"] == run.metrics["inner_rmse"]
 
 
 def test_a_key_that_the_user_sets_is_held(small):

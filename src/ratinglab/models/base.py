@@ -57,6 +57,10 @@ class Model(Keys):
     ranks: ClassVar[bool] = False
     run_keys: ClassVar[type[RunKeys]] = RunKeys
     imports: ClassVar[tuple[str, ...]] = ()  # what `fit` imports, which is not to be timed
+    # The searched keys whose best values rise, and fall, as the data grows. A model that names
+    # any is searched on a sample of large data, and then in those directions on all of it.
+    capacity_keys: ClassVar[tuple[str, ...]] = ()
+    penalty_keys: ClassVar[tuple[str, ...]] = ()
 
     seed: int = key(1, "Seed of the split, the search and the fit", ge=0, lt=2**32)
     clip: bool = key(True, "Clip predictions to the range of the training ratings")

@@ -39,6 +39,8 @@ class Mf(Model):
 
     name = "mf"
     imports = ("ratinglab.kernels.grid", "ratinglab.kernels.sgd")
+    capacity_keys = ("factors", "learning_rate")
+    penalty_keys = ("user_regularization", "item_regularization", "factor_shrinkage")
 
     trials: int = trials_key(30)
     factors: int = key(

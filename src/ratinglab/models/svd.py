@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.splits import Split
 from ratinglab.errors import RatinglabError
 from ratinglab.memory import require_memory
 from ratinglab.models.base import FitLog, Model, trials_key
@@ -21,6 +22,7 @@ from ratinglab.settings.keys import Between, Space, key
 # whose fitted users vary less than real ones, and so make too tight a prior.
 _NOISE = {"svd": 0.6, "svdpp": 0.6, "nmf": 0.9}
 _HUGE = 1e6  # a factor that only divergence gives
+_MOST_SEARCHED = 40_000_000  # ratings, on which the default search takes about an hour
 
 # Where Surprise's defaults and our search ranges differ from those of `svd`.
 _DEFAULTS: dict[str, dict[str, float]] = {
@@ -47,6 +49,8 @@ class Svd(Model):
 
     name = "svd"
     imports = ("surprise",)
+    capacity_keys = ("factors", "epochs", "learning_rate")
+    penalty_keys = ("regularization",)
 
     algorithm: Literal["svd", "svdpp", "nmf"] = key(
         "svd", "Surprise's algorithm; svdpp takes over ten times as long as svd"
@@ -99,6 +103,13 @@ class Svd(Model):
         factors = 32 * self.factors * (len(ratings.users) + len(ratings.items))
         needed = SURPRISE_BYTES_PER_RATING * len(ratings) + factors
         require_memory(needed, f"svd, in Surprise, with factors={self.factors}", "use mf")
+
+    def check_time(self, split: Split) -> None:
+        if "trials" not in self.model_fields_set and len(split.train) > _MOST_SEARCHED:
+            raise RatinglabError(
+                f"svd would search for hours on {len(split.train):,} ratings, as Surprise uses one "
+                "core: use mf, or set trials to run it anyway"
+            )
 
     def fit(self, train: Ratings, log: FitLog) -> Terms:
         from ratinglab.models.surprise_data import Trainset

@@ -29,8 +29,11 @@ def learning_curve(table: pd.DataFrame, metric: Metric) -> Figure:
 def search_history(table: pd.DataFrame, metric: Metric) -> Figure:
     """Each trial's score, and the best so far."""
     figure, (axes,) = panels()
-    complete, pruned = (table[table["state"] == state] for state in ("complete", "pruned"))
     score = f"inner_{metric.name}"
+    if "sampled" in table:  # their scores do not compare with the others
+        sampled, table = table[table["sampled"]], table[~table["sampled"]]
+        axes.plot(sampled["trial"], sampled[score], ".", color=GREY, label="On a sample")
+    complete, pruned = (table[table["state"] == state] for state in ("complete", "pruned"))
     losses = metric.loss(table[score].where(table["state"] == "complete"))
     best = metric.loss(losses.cummin().ffill())
     axes.step(table["trial"], best, where="post", color=ORANGE, label="Best so far")
@@ -40,7 +43,7 @@ def search_history(table: pd.DataFrame, metric: Metric) -> Figure:
     axes.locator_params("x", integer=True)
     axes.ticklabel_format(axis="y", useOffset=False)
     axes.set(title="Search history", xlabel="Trial", ylabel=f"{metric.label} on the inner cut")
-    figure.legend(loc="outside lower center", ncols=3)
+    figure.legend(loc="outside lower center", ncols=4)
     return figure
 
 

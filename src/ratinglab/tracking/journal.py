@@ -43,7 +43,7 @@ class NestedRuns(Journal):
     def mark_best(self) -> None:
         """Say which trial each search chose: in its name, its description and a tag."""
         for fold, runs in self._runs.items():
-            complete = [(trial, run) for trial, run in runs if trial.state == "complete"]
+            complete = [(t, run) for t, run in runs if t.state == "complete" and not t.sampled]
             best, run = min(complete, key=lambda pair: self._order(pair[0]))
             tags = {_BEST: "true", "mlflow.runName": self._name(fold, best, "best")}
             run.log(tags=tags | self._description(best, "best"))
@@ -55,6 +55,8 @@ class NestedRuns(Journal):
         name = f"trial {trial.number}"
         if self._folds:
             name += f" of fold {fold + 1}"
+        if trial.sampled:
+            name += " on a sample"
         return name if state == "complete" else f"{name} ({state})"
 
     def _description(self, trial: Trial, state: str) -> dict[str, str]:

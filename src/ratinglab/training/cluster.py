@@ -144,8 +144,7 @@ def code_digest() -> str:
 
 
 def _require_our_code(who: str, digest: str | BaseException) -> None:
-    # An error that names `code_digest` comes from a release that is too old to have it.
-    if isinstance(digest, BaseException) and "code_digest" not in str(digest):
+    if isinstance(digest, BaseException):
         raise RatinglabError(f"the Dask {who} cannot run ratinglab ({digest}): {_SAME_EVERYWHERE}")
     if digest != code_digest():
         raise RatinglabError(f"the Dask {who} has another version of ratinglab: {_SAME_EVERYWHERE}")

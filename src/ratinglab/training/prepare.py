@@ -10,6 +10,7 @@ from ratinglab.data.splits import SHARE, Split, SplitKind, Splitter, fold, split
 from ratinglab.memory import require_memory
 from ratinglab.progress import say, timed
 from ratinglab.settings.options import DataKeys
+from ratinglab.training.inner import inner_cut, sample
 from ratinglab.training.load import InMemory, count_dropped, load, load_holdout, warn_if_small
 
 # A run's peak beside its ratings and its fit, for each rating, as measured on ten million.
@@ -59,16 +60,16 @@ class PreparedData:
     def inner(self, number: int = 0) -> Split:
         """The cut of that split's `train` on which searches score. Its hold-out is `inner`."""
 
-        def cut() -> Split:
-            outer = self.split(number)
-            rest, held = outer.splitter.cut(outer.train)
-            return Split(rest, {"inner": held}, outer.splitter)
+        return self._cached("inner", number, lambda: inner_cut(self.split(number)))
 
-        return self._cached("inner", number, cut)
+    def inner_sample(self, number: int = 0) -> Split:
+        """The same cut of a sample of that `train`."""
+        return self._cached("sample", number, lambda: inner_cut(sample(self.split(number))))
 
     def forget_inner(self) -> None:
-        """Free the inner cut's memory."""
+        """Free the inner cuts' memory."""
         self._cuts.pop("inner", None)
+        self._cuts.pop("sample", None)
 
     def without_cuts(self) -> "PreparedData":
         """The same data, as small as it gets, to send to workers."""

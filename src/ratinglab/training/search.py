@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,17 +19,21 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState
 
-from ratinglab.errors import RatinglabError
+from ratinglab.data.ratings import Ratings
 from ratinglab.evaluation.metrics import Metric, find_metric
 from ratinglab.models.base import Model
 from ratinglab.progress import bar
 from ratinglab.settings.keys import Between, Space
 from ratinglab.settings.options import RunKeys
 from ratinglab.training.executor import Executor
-from ratinglab.training.trial import Journal, Trial, run_trial
+from ratinglab.training.inner import is_large
+from ratinglab.training.refine import refine
+from ratinglab.training.trial import Journal, Trial, best_of, rounded, run_trial
 
 _RANDOM_TRIALS = 6  # before Optuna has enough to learn from
 _PRUNE_AFTER = 3  # complete trials
+_SAMPLE_FROM = 12  # trials; a shorter search would leave too few for either part
+_REFINING = 3  # of so many trials, at most one runs on all rows of large data
 _VERBOSITY = threading.Lock()  # folds search in threads
 
 
@@ -43,11 +47,8 @@ class Search:
 
     @property
     def best(self) -> Trial:
-        """The complete trial with the best score on the inner cut."""
-        complete = [trial for trial in self.trials if trial.state == "complete"]
-        if not complete:
-            raise RatinglabError(f"every trial failed: {self.trials[-1].error}")
-        return min(complete, key=lambda trial: self.metric.loss(trial.scores[-1]))
+        """The complete trial with the best score on the whole inner cut."""
+        return best_of([trial for trial in self.trials if not trial.sampled], self.metric)
 
     def table(self) -> pd.DataFrame:
         """A row per trial."""
@@ -57,6 +58,7 @@ class Search:
                 "state": trial.state,
                 f"inner_{self.metric.name}": trial.scores[-1] if trial.scores else np.nan,
                 "seconds": trial.seconds,
+                **({"sampled": trial.sampled} if self.trials[0].sampled else {}),
                 **trial.params,
             }
             for trial in self.trials
@@ -64,7 +66,8 @@ class Search:
 
     def importance(self) -> pd.DataFrame | None:
         """How much each key sets the best trials apart; None if there is too little to tell."""
-        scored = [trial for trial in self.trials if trial.state != "failed"]
+        alike = [trial for trial in self.trials if trial.sampled == self.trials[0].sampled]
+        scored = [trial for trial in alike if trial.state != "failed"]
         if len(scored) < 4:
             return None
         with warnings.catch_warnings(action="ignore"):
@@ -79,31 +82,54 @@ def search(model: Model, keys: RunKeys, executor: Executor, fold: int, journal: 
 
     Trial n is proposed from trials 0 to n - `parallel_trials` alone. So that many can run at once,
     and the result does not depend on the workers, on their timing or on an interruption.
+    On large data, these trials run on a sample, and `refine` adds a few on all rows.
     """
     metric = find_metric(keys.metric, keys.list_length)
     space = {name: _distribution(given) for name, given in model.search_space().items()}
     trials = dict(journal.done(fold))
     running: set[Future[Trial]] = set()
+    on_sample = _starts_on_sample(model, executor.prepared.split(fold).train, trials)
+    proposed = model.trials - model.trials // _REFINING if on_sample else model.trials
 
     with bar("search", model.trials, "trial") as progress:
 
-        def collect(numbers: range) -> list[Trial]:
-            while any(f.done() for f in running) or any(n not in trials for n in numbers):
+        def start(number: int, params: dict[str, Any], to_beat: list[float]) -> None:
+            job = keys, fold, number, params, to_beat, on_sample and number < proposed
+            running.add(executor.submit(run_trial, model, *job))
+
+        def collect(count: int) -> list[Trial]:
+            """The first `count` trials, once they have ended."""
+            while any(f.done() for f in running) or any(n not in trials for n in range(count)):
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     running.remove(future)
                     trial = future.result()
                     trials[trial.number] = trial
                     journal.add(fold, trial)
                     progress.update(len(trials) - progress.n)
-            return [trials[number] for number in numbers]
+            return [trials[number] for number in range(count)]
 
-        for number in range(model.trials):
+        def run_next(params: dict[str, Any], to_beat: list[float]) -> Trial:
+            if len(finished) not in trials:
+                start(len(finished), params, to_beat)
+            finished.append(collect(len(finished) + 1)[-1])
+            return finished[-1]
+
+        for number in range(proposed):
             if number not in trials:
-                history = collect(range(number - keys.parallel_trials + 1))
+                history = collect(number - keys.parallel_trials + 1)
                 params = _propose(model, space, metric, history, number)
-                job = keys, fold, number, params, _curve_to_beat(history)
-                running.add(executor.submit(run_trial, model, *job))
-        return Search(collect(range(model.trials)), space, metric)
+                start(number, params, _curve_to_beat(history))
+        finished = collect(proposed)
+        if on_sample:
+            refine(model, metric, finished.copy(), run_next, model.trials - proposed)
+        return Search(finished, space, metric)
+
+
+def _starts_on_sample(model: Model, train: Ratings, done: Mapping[int, Trial]) -> bool:
+    if done:  # a resumed search goes on as it began
+        return any(trial.sampled for trial in done.values())
+    can_refine = bool(model.capacity_keys or model.penalty_keys)
+    return can_refine and model.trials >= _SAMPLE_FROM and is_large(train)
 
 
 def _propose(
@@ -118,7 +144,7 @@ def _propose(
     seed = int(np.random.SeedSequence([model.seed, number]).generate_state(1)[0])
     sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
     params = _study(history, space, metric, sampler).ask(space).params
-    return {k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in params.items()}
+    return {name: rounded(value) for name, value in params.items()}
 
 
 def _study(

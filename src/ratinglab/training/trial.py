@@ -1,7 +1,7 @@
 """One trial: a fit on the inner cut, stopped early if it falls behind."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ratinglab.data.splits import Split
@@ -13,6 +13,7 @@ from ratinglab.models.base import FitLog, Model
 from ratinglab.recommender.fitted import Fitted
 from ratinglab.recommender.scorer import Scorer
 from ratinglab.scoring.base import Predictor
+from ratinglab.scoring.terms import Terms
 from ratinglab.settings.options import RunKeys
 from ratinglab.training.prepare import PreparedData
 from ratinglab.training.timing import timed_fits
@@ -32,6 +33,20 @@ class Trial:
     scores: list[float]  # the metric on the inner cut, at each of `steps`
     seconds: float
     error: str = ""
+    sampled: bool = False  # it ran on a sample, so its scores compare only with those of its like
+
+
+def best_of(trials: list[Trial], metric: Metric) -> Trial:
+    """The complete trial with the best score; of equals, the first."""
+    complete = [trial for trial in trials if trial.state == "complete"]
+    if not complete:
+        raise RatinglabError(f"every trial failed: {trials[-1].error}")
+    return min(complete, key=lambda trial: metric.loss(trial.scores[-1]))
+
+
+def rounded(value: Any) -> Any:
+    """A key's value as a trial takes it: short enough to read and to type."""
+    return float(f"{value:.3g}") if isinstance(value, float) else value
 
 
 class Journal:
@@ -57,9 +72,11 @@ def run_trial(
     number: int,
     params: dict[str, Any],
     to_beat: list[float],
+    sampled: bool,
 ) -> Trial:
     """Fit `model` with `params`. `to_beat` is the worst score allowed at each checkpoint."""
-    inner, metric = prepared.inner(fold), find_metric(keys.metric, keys.list_length)
+    inner = prepared.inner_sample(fold) if sampled else prepared.inner(fold)
+    metric = find_metric(keys.metric, keys.list_length)
     score = _scoring(model, inner, metric, keys.list_length)
     steps: list[int] = []
     scores: list[float] = []
@@ -92,7 +109,7 @@ def run_trial(
             state = "pruned"
         except RatinglabError as error:  # such as a learning rate that diverges
             state, message = "failed", str(error)
-    return Trial(number, params, state, steps, scores, times["trial_seconds"], message)
+    return Trial(number, params, state, steps, scores, times["trial_seconds"], message, sampled)
 
 
 def _scoring(
@@ -105,8 +122,6 @@ def _scoring(
     if not len(task.relevant):
         raise RatinglabError(f"the inner cut has no relevant rows to search on by {metric.label}")
 
-    def score(scorer: Scorer) -> float:
-        fitted = Fitted.of(model.name, {}, scorer, inner.train)
-        return metric.score(list_table(fitted, task, list_length))
-
-    return score
+    # The histories are the same at every checkpoint.
+    blank = Fitted.of(model.name, {}, Scorer.of(Terms(0.0), inner.train, False), inner.train)
+    return lambda scorer: metric.score(list_table(replace(blank, scorer=scorer), task, list_length))

@@ -1,0 +1,78 @@
+"""The end of a search on large data: a few trials on all rows, after the many on a sample.
+
+The best capacity and penalties shift with the amount of data. So from the better of the defaults
+and the sample's best, a pattern search moves these two groups of keys for as long as that gains.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ratinglab.evaluation.metrics import Metric
+from ratinglab.models.base import Model
+from ratinglab.settings.keys import Between
+from ratinglab.training.trial import Trial, best_of, rounded
+
+Run = Callable[[dict[str, Any], list[float]], Trial]  # from params, and the scores to beat
+
+
+class _Step(NamedTuple):
+    """Shares of the way to the top of the keys' ranges, or with a minus to their bottom."""
+
+    capacity: float = 0
+    penalties: float = 0
+
+
+# Each list's steps are tried in turn, and the first that gains is repeated while it does.
+_CAPACITY_STEPS = [_Step(1), _Step(1 / 3), _Step(1, 1 / 3), _Step(-1 / 3)]
+_PENALTY_STEPS = [_Step(penalties=-1 / 3), _Step(penalties=-1 / 9), _Step(penalties=1 / 9)]
+_NOISE = 1e-3  # a smaller relative gain on the sample is chance
+_FEW_TRIALS = 5  # where the sample shows no gain: the defaults, and two steps of each list
+
+
+def refine(model: Model, metric: Metric, sampled: list[Trial], run: Run, most: int) -> None:
+    """Run at most so many trials, one after the other. `sampled` begins with the defaults."""
+    defaults, sample_best = sampled[0], best_of(sampled, metric)
+    tried = [run(defaults.params, [])]
+    has_failed = "failed" in (defaults.state, tried[0].state)
+    if has_failed or _gain(defaults, sample_best, metric) > _NOISE:
+        tried.append(run(sample_best.params, []))
+    else:
+        most = min(most, _FEW_TRIALS)
+
+    queue = deque([_CAPACITY_STEPS, _PENALTY_STEPS])
+    while queue and len(tried) < most:
+        step, *later = queue.popleft()
+        best = best_of(tried, metric)
+        params = _after(step, best.params, model)
+        if all(params != trial.params for trial in tried):
+            # A freer fit learns sooner, so it has lost once it is behind. Another may catch up.
+            is_freer = step.capacity >= 0 >= step.penalties
+            tried.append(run(params, best.scores if is_freer else []))
+        if best_of(tried, metric) is not best:
+            queue.append([step])
+        elif later:
+            queue.append(later)
+
+
+def _gain(before: Trial, after: Trial, metric: Metric) -> float:
+    fall = metric.loss(before.scores[-1]) - metric.loss(after.scores[-1])
+    return float(fall / (abs(before.scores[-1]) or 1))
+
+
+def _after(step: _Step, params: dict[str, Any], model: Model) -> dict[str, Any]:
+    shares = dict.fromkeys(model.capacity_keys, step.capacity)
+    shares |= dict.fromkeys(model.penalty_keys, step.penalties)
+    return params | {
+        name: _moved(params[name], shares[name], span)
+        for name, span in model.search_space().items()
+        if isinstance(span, Between) and shares.get(name)
+    }
+
+
+def _moved(value: float, share: float, span: Between) -> Any:
+    end, share = span.high if share > 0 else span.low, abs(share)
+    moved = value ** (1 - share) * end**share if span.log else value + share * (end - value)
+    if isinstance(span.low, int) and isinstance(span.high, int):
+        return span.low + round((moved - span.low) / span.step) * span.step
+    return rounded(moved)
