@@ -29,7 +29,6 @@ from ratinglab.arrays import Array
 from ratinglab.atomic import atomic_write
 from ratinglab.data.stored import CLASSES, TAGS
 from ratinglab.errors import RatinglabError
-from ratinglab.io.parallel import in_parallel
 from ratinglab.memory import require_memory
 from ratinglab.recommender import format_1
 from ratinglab.scoring.base import Predictor
@@ -86,8 +85,7 @@ def load(folder: Path, kind: type[T]) -> T:
         with (folder / ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if not np.array_equal(arrays["checksum"], _checksum(text)):
                 raise ValueError(f"{DESCRIPTION} does not belong to {ARRAYS}")
-            read = dict(zip(arrays, in_parallel(arrays.__getitem__, arrays), strict=True))
-        model = _Unpacker(read, content["format"]).unpack(content["model"])
+            model = _Unpacker(dict(arrays), content["format"]).unpack(content["model"])
         if not isinstance(model, kind):
             raise TypeError(f"it holds a {type(model).__name__}")
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
