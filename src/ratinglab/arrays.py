@@ -23,6 +23,11 @@ def sum_by(codes: Array, length: int, weights: Array | None = None) -> Array:
     return total
 
 
+def is_sorted(codes: Array) -> bool:
+    """Whether no code is below the one before it."""
+    return bool((codes[1:] >= codes[:-1]).all())
+
+
 def look_up(table: Array, codes: Array) -> Array:
     """`table[codes]`, with zeros where a code is -1 (unknown)."""
     if not len(table):

@@ -278,3 +278,16 @@ def test_pairs_come_in_bounded_batches(saved):
         list(read_pairs(saved("user,item\n")))
     with pytest.raises(RatinglabError, match="line 3: the item id is missing"):
         list(read_pairs(saved("user,item\n1,2\n1,\n")))
+
+
+@pytest.mark.parametrize("by_user", [True, False])
+def test_repeats_are_found_across_the_parts_that_are_searched(monkeypatch, by_user):
+    monkeypatch.setattr("ratinglab.io.collect.CHUNK", 7)
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        random.integers(1, [15, 40, 6], (200, 3)), None, ["user", "item", "rating"]
+    )
+    frame = frame.sort_values("user") if by_user else frame
+    latest = frame.drop_duplicates(["user", "item"], keep="last")
+    found = load_ratings(frame).to_frame().astype(int)
+    assert found.to_numpy().tolist() == latest.to_numpy().tolist()

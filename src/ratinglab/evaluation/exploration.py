@@ -1,12 +1,13 @@
 """What a data set looks like, as a few figures and small tables."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ratinglab.arrays import Array, chunks, sum_by
+from ratinglab.arrays import Array, chunks, is_sorted, sum_by
 from ratinglab.data.levels import Levels
 from ratinglab.data.months import Months
 from ratinglab.data.ratings import Ratings
@@ -34,6 +35,22 @@ class Exploration:
 def explore(ratings: Ratings) -> Exploration:
     """Everything that the two studies show of their data, and ratings per user and per item."""
     ratings = ratings.compact()
+    if spectrum_bytes(ratings, _SINGULAR_VALUES) > free_memory():
+        found = _counted(ratings)
+        found.skipped.append("singular values: they do not fit in the free memory")
+        return found
+    with ThreadPoolExecutor(1) as beside:
+        counted = beside.submit(_counted, ratings)
+        values, _ = spectrum(_tall_matrix(ratings), _SINGULAR_VALUES, seed=1)
+    found = counted.result()
+    found.tables["singular_values"] = pd.DataFrame(
+        {"rank": np.arange(1, len(values) + 1), "singular_value": values}
+    )
+    return found
+
+
+def _counted(ratings: Ratings) -> Exploration:
+    """All that takes only counts and sums."""
     found = Exploration(_sizes(ratings))
     levels, by_item = _levels(ratings)
     counts = by_item.sum(axis=0)
@@ -56,13 +73,6 @@ def explore(ratings: Ratings) -> Exploration:
         found.skipped.append(f"ratings over time: {ratings.name} has no timestamps")
     else:
         found.tables["eras"] = _eras(ratings, ratings.timestamp)
-    if spectrum_bytes(ratings, _SINGULAR_VALUES) > free_memory():
-        found.skipped.append("singular values: they do not fit in the free memory")
-    else:
-        values, _ = spectrum(_tall_matrix(ratings), _SINGULAR_VALUES, seed=1)
-        found.tables["singular_values"] = pd.DataFrame(
-            {"rank": np.arange(1, len(values) + 1), "singular_value": values}
-        )
     return found
 
 
@@ -72,7 +82,11 @@ def _tall_matrix(ratings: Ratings) -> "csr_array":
 
     sides = [(ratings.user, len(ratings.users)), (ratings.item, len(ratings.items))]
     (row, n_rows), (column, n_columns) = sorted(sides, key=lambda side: -side[1])
-    rows = SparseRows.group(row, n_rows, column, ratings.rating)
+    if is_sorted(row):
+        counts = ratings.user_counts if row is ratings.user else ratings.item_counts
+        rows = SparseRows.from_counts(counts, column, ratings.rating)
+    else:
+        rows = SparseRows.group(row, n_rows, column, ratings.rating)
     return csr_array((rows.data, rows.indices, rows.indptr.astype(np.int32)), (n_rows, n_columns))
 
 

@@ -1,6 +1,8 @@
 """A table's batches become one `Ratings`, at 20 bytes a row and with no text kept but the ids."""
 
 from dataclasses import replace
+from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,14 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ratinglab.arrays import Array, chunks
+from ratinglab.arrays import CHUNK, Array, chunks, is_sorted
 from ratinglab.data.catalogue import FACTS, varies
 from ratinglab.data.ids import Ids, whole_numbers
 from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.recoding import pair_keys
 from ratinglab.data.time_format import TimeFormat
 from ratinglab.errors import RatinglabError
-from ratinglab.io.parallel import in_parallel
+from ratinglab.io.parallel import ahead, in_parallel
 from ratinglab.io.tables import Batch, Table, as_text, id_text
 from ratinglab.io.values import Rows, check, is_marked
 from ratinglab.memory import require_memory
@@ -38,8 +40,8 @@ def collect(
     try:
         columns, users, items = _columns(table, time_format, keys, clicks)
         reasons = _reasons_to_drop(columns["rating"], keys, clicks)
-        dropped = {reason: int(rows.sum()) for reason, rows in reasons.items()}
-        left_out = np.logical_or.reduce(list(reasons.values()))
+        dropped = {reason: int(np.count_nonzero(rows)) for reason, rows in reasons.items()}
+        left_out = reduce(np.logical_or, reasons.values())
         is_unrated = left_out & ~reasons["weightless"]
         del reasons
         unrated = None
@@ -84,10 +86,16 @@ def merge_repeats(columns: dict[str, Any], clicks: bool) -> int:
     def pairs(rows: Array | slice) -> Array:
         return pair_keys(Pairs(user[rows], item[rows]), n_items)
 
-    keys = pairs(slice(None))
-    keys.sort()
-    twice = keys[1:][keys[1:] == keys[:-1]]
-    del keys
+    def repeats(rows: slice) -> Array:
+        keys = pairs(rows)
+        keys.sort()
+        later: Array = keys[1:][keys[1:] == keys[:-1]]
+        return later
+
+    # Most files go user by user, and then parts that end between users can be searched apart.
+    cuts = np.searchsorted(user, user[CHUNK::CHUNK]).tolist() if is_sorted(user) else []
+    parts = [slice(*ends) for ends in pairwise([0, *cuts, len(user)])]
+    twice = np.concatenate(list(in_parallel(repeats, parts)))
     if not len(twice):
         return 0
     repeated = pd.Index(pd.unique(twice))
@@ -148,7 +156,7 @@ def _columns(
             rows.batch.refuse(negative, "rating", f"{{}} is no weight of clicks: {advice}")
         return rows
 
-    for rows in in_parallel(checked, table.batches()):
+    for rows in in_parallel(checked, ahead(table.batches())):
         if count + len(rows.rating) > table.rows:  # a packed file hides its length
             _require_room(table, count + len(rows.rating), held=count * _ROW_BYTES)
         users.add(rows.ids["user"])
