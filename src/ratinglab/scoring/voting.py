@@ -103,6 +103,7 @@ class Voting:
         left_out = SparseRows.group(excluded[0], len(x), np.argsort(ys.places)[excluded[1]])
         centre, scale = self.queried.centre[x], self.queried.scale[x]
         xs = Xs(x, centre, scale, fallbacks[0], (left_out.indptr, left_out.indices))
+        best_first = np.argsort(-centre, kind="stable")  # after good items, few others get in
         # Each thread has lists of its own, since an item may enter any user's.
         threads = thread_count(self.threads)
         shape = threads, len(x if by_user else y), n
@@ -110,7 +111,7 @@ class Voting:
 
         def work(part: slice, thread: int) -> None:
             fill_lists(
-                part=np.arange(part.start + thread, part.stop, threads),
+                part=best_first[part][thread::threads].copy(),
                 xs=xs,
                 ys=ys,
                 tables=(self.queried.compared.arrays, self.by_y.arrays, self.voters.arrays),
@@ -123,7 +124,9 @@ class Voting:
             )
 
         steps = (
-            self.queried.steps[x] + np.minimum(ys.voters, self.k).sum() + len(self.trained.steps)
+            self.queried.steps[x[best_first]]
+            + np.minimum(ys.voters, self.k).sum()
+            + len(self.trained.steps)
         )
         for part in _parts(steps / (8 * threads)):  # long, as the threads wait for each other
             in_threads(partial(work, part), range(threads), threads)
