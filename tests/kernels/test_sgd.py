@@ -13,15 +13,16 @@ from ratinglab.kernels.vectors import aligned_rows
 
 def make_grid(rows, columns, count, seed, threads=2, runs=False):
     random = np.random.default_rng(seed)
-    row, column = (random.integers(n, size=count, dtype=np.int32) for n in (rows, columns))
-    rating = random.normal(3, 2, count).astype(np.float32)
+    pairs = random.choice(rows * columns, min(count, rows * columns), replace=False)
+    row, column = np.divmod(pairs.astype(np.int32), columns)
+    rating = random.normal(3, 2, len(pairs)).astype(np.float32)
     keys = {"mean": 3.0, "deviation": 2.0, "random": random, "threads": threads}
     with patch.object(layout, "_RUNS_FROM", 0 if runs else count + 1):
         grid = arrange(row, column, rating, shape=(rows, columns), **keys)
     return grid, row, column, rating
 
 
-def twin_epoch(grid, rows, columns, rate):
+def twin_epoch(grid, rows, columns, epoch, rate):
     """The same descent in plain NumPy: diagonal by diagonal, block by block."""
     for _, state in (rows, columns):
         step = state[:, sgd.STEP] = rate / np.sqrt(state[:, sgd.SQUARES])
@@ -42,16 +43,17 @@ def twin_epoch(grid, rows, columns, rate):
             for first in range(0, size, together):
                 run, u = slice(first, first + together), batch[first][0]
                 met = []
-                for (_, i, _), error in zip(batch[run], errors[run], strict=True):
+                for n, ((_, i, _), error) in enumerate(zip(batch[run], errors[run], strict=True)):
                     met.append(q[i].copy())
-                    twin_step(q[i], q_state[i], [error], [p[u]])
-                twin_step(p[u], p_state[u], errors[run], met)
+                    decays = together if n == epoch % together else 0
+                    twin_step(q[i], q_state[i], [error], [p[u]], decays)
+                twin_step(p[u], p_state[u], errors[run], met, together)
     return np.mean(squares)
 
 
-def twin_step(own, state, errors, others):
+def twin_step(own, state, errors, others, decays):
     moves = state[sgd.STEP] * np.array(errors)
-    own[:] = state[sgd.DECAY] ** len(errors) * own + moves @ others
+    own[:] = state[sgd.DECAY] ** decays * own + moves @ others
     state[sgd.EFFECT] *= state[sgd.EFFECT_DECAY] ** len(errors)
     state[sgd.EFFECT] += moves.sum() * sgd.EFFECT_STEP_RATIO
     state[sgd.SQUARES] += np.square(errors).sum()
@@ -73,9 +75,9 @@ def test_epochs_match_the_numpy_twin(factors, runs):
     for side in sides:
         side.factors[:] *= 20  # large enough for the products to matter
     twins = [[array.astype(float) for array in side] for side in sides]
-    for rate in (1.0, 0.7):
-        assert sgd.run_epoch(grid, *sides, rate, 2) == pytest.approx(
-            twin_epoch(grid, *twins, rate), 1e-5
+    for epoch, rate in enumerate((1.0, 0.7), 1):
+        assert sgd.run_epoch(grid, *sides, epoch, rate, 2) == pytest.approx(
+            twin_epoch(grid, *twins, epoch, rate), 1e-5
         )
     for side, twin in zip(sides, twins, strict=True):
         np.testing.assert_allclose(side.factors, twin[0], atol=1e-5)

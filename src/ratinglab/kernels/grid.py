@@ -74,12 +74,9 @@ def arrange(
     in_threads(place, range(len(parts)), threads)
     edges = np.append(0, ends[-1])
     seed = int(random.integers(2**62))
-    jobs = [edges[part.start : part.stop + 1] for part in chunks(cells, cells // _PARTS)]
-    in_threads(lambda job: _shuffle(entries, job, seed), jobs, threads)
     has_runs = len(rating) >= _RUNS_FROM
-    if has_runs:
-        blocks = [edges[first : first + tiles + 1] for first in range(0, cells, tiles)]
-        in_threads(lambda block: _form_runs(entries, block), blocks, threads)
+    jobs = [edges[part.start : part.stop + 1] for part in chunks(cells, stripes * tiles)]
+    in_threads(lambda job: _order_blocks(entries, job, tiles, seed, has_runs), jobs, threads)
     return Grid(entries, edges[::tiles].copy(), stripes, has_runs, row_place, column_place)
 
 
@@ -110,6 +107,14 @@ def _place(
         slots[cell] += 1
         entry["row"], entry["column"] = rows[u, _PLACE], columns[i, _PLACE]
         entry["value"] = (rating[n] - mean) / deviation
+
+
+@kernel
+def _order_blocks(entries: Array, edges: Array, tiles: int, seed: int, has_runs: bool) -> None:
+    for first in range(0, len(edges) - 1, tiles):
+        _shuffle(entries, edges[first : first + tiles + 1], seed)
+        if has_runs:
+            _form_runs(entries, edges[first : first + tiles + 1])
 
 
 @kernel

@@ -42,36 +42,39 @@ def prefetch_at(_: Any, array: Any, index: Any) -> Any:
 
 @instruction
 def mix_rows(
-    _: Any, left: Any, i: Any, right: Any, rows: Any, a: Any, others: Any, ahead: Any
+    _: Any, left: Any, i: Any, right: Any, rows: Any, decays: Any, moves: Any, ahead: Any
 ) -> Any:
     """`mix` of p = left[i] with each q = right[j] at once: p, q = a p + sum(b q), c q + d p.
 
-    `rows` is the tuple of the js, and `others` has a tuple (b, c, d) for each. The rows `ahead`
-    of `right` are fetched meanwhile, line by line, which is quicker than all at once.
+    `rows` is the tuple of the js, and `moves` has (b, d) for each. `decays` is a and the first q's
+    c; for the others, c is 1. The rows `ahead` of `right` are fetched meanwhile, line by line,
+    which is quicker than all at once.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         code = Emitter(context, builder, signature, args, LANES)
-        p, a = code.row(0, code.index(1)), code.broadcast(args[4])
+
+        def broadcast(scalars: Any) -> list[Any]:
+            return [code.broadcast(scalar) for scalar in cgutils.unpack_tuple(builder, scalars)]
+
+        p, (a, c) = code.row(0, code.index(1)), broadcast(args[4])
         qs = [code.row(2, j) for j in cgutils.unpack_tuple(builder, args[3])]
+        scales = [broadcast(pair) for pair in cgutils.unpack_tuple(builder, args[5])]
         later = [code.row(2, j) for j in cgutils.unpack_tuple(builder, args[6])]
-        scales = [
-            [code.broadcast(scalar) for scalar in cgutils.unpack_tuple(builder, three)]
-            for three in cgutils.unpack_tuple(builder, args[5])
-        ]
         with code.along_row(0) as at:
             for row in later:
                 _prefetch(builder, at(row))
             x = code.load(at(p))
             mixed = builder.fmul(a, x)
-            for q, (b, c, d) in zip(qs, scales, strict=True):
+            for q, (b, d) in zip(qs, scales, strict=True):
                 y = code.load(at(q))
                 mixed = code.multiply_add(b, y, mixed)
-                code.store(code.multiply_add(d, x, builder.fmul(c, y)), at(q))
+                kept = builder.fmul(c, y) if q is qs[0] else y
+                code.store(code.multiply_add(d, x, kept), at(q))
             code.store(mixed, at(p))
 
     indices = types.UniTuple(types.intp, len(rows))
-    return types.void(left, i, right, indices, types.float32, others, indices), emit
+    return types.void(left, i, right, indices, decays, moves, indices), emit
 
 
 def _prefetch(builder: Any, address: Any) -> None:

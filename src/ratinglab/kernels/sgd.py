@@ -55,7 +55,7 @@ def initialise(
 
 
 def run_epoch(
-    grid: Grid, rows: Parameters, columns: Parameters, rate: float, threads: int
+    grid: Grid, rows: Parameters, columns: Parameters, epoch: int, rate: float, threads: int
 ) -> float:
     """Pass over the ratings once, updating both sides. Returns the mean squared error."""
     for side in (rows, columns):
@@ -71,6 +71,7 @@ def run_epoch(
             grid.indptr,
             grid.stripes,
             grid.has_runs,
+            epoch,
             progress,
             losses,
             *rows,
@@ -99,6 +100,7 @@ def _work(
     indptr: Array,
     stripes: int,
     has_runs: bool,
+    epoch: int,
     progress: Array,
     losses: Array,
     row_factors: Array,
@@ -123,7 +125,7 @@ def _work(
         ):
             block = entries[indptr[a * stripes + b] : indptr[a * stripes + b + 1]]
             losses[ticket] = descend(
-                block, has_runs, row_factors, row_state, column_factors, column_state
+                block, has_runs, epoch, row_factors, row_state, column_factors, column_state
             )
             swap_if(progress, a, diagonal, diagonal + 1)
             swap_if(progress, stripes + b, diagonal, diagonal + 1)
@@ -131,7 +133,7 @@ def _work(
 
 @kernel
 def descend(
-    entries: Array, has_runs: bool, p: Array, p_state: Array, q: Array, q_state: Array
+    entries: Array, has_runs: bool, epoch: int, p: Array, p_state: Array, q: Array, q_state: Array
 ) -> float:
     """One step per rating, in order. Returns the sum of squared errors before the steps."""
     errors = np.empty(BATCH, np.float32)
@@ -145,11 +147,15 @@ def descend(
             if fetched < min(row + AHEAD, len(p)):
                 prefetch(p, fetched)
                 fetched += 1
-        if has_runs and _is_run(entries, start) and _is_run(entries, start + RUN):
-            first = _run_errors(entries, start, p, p_state, q, q_state)
-            second = _run_errors(entries, start + RUN, p, p_state, q, q_state)
-            loss += _run_step(entries, start, first, p, p_state, q, q_state)
-            loss += _run_step(entries, start + RUN, second, p, p_state, q, q_state)
+        first, second = _run(entries, start, epoch), _run(entries, start + RUN, epoch)
+        if has_runs and _is_one_row(first) and _is_one_row(second):
+            first_errors = _run_errors(first, p, p_state, q, q_state)
+            second_errors = _run_errors(second, p, p_state, q, q_state)
+            following = min(start + BATCH, whole - BATCH)
+            ahead = _run(entries, following, 0)
+            loss += _run_step(first, first_errors, ahead, p, p_state, q, q_state)
+            ahead = _run(entries, following + RUN, 0)
+            loss += _run_step(second, second_errors, ahead, p, p_state, q, q_state)
             continue
         for n in range(BATCH):
             errors[n] = _error(entries[np.uint64(start + n)], p, p_state, q, q_state)
@@ -187,32 +193,32 @@ def _step_state(state: Array, row: Any, error: Any, square: Any, effect_decay: A
 
 
 @_inlined
-def _is_run(entries: Array, start: int) -> bool:
-    a, b, c, d = _run(entries, start)
+def _run(entries: Array, start: int, turn: int) -> Any:
+    """The `RUN` entries from `start`, rotated. They are spelt out, so as to stay in registers."""
+    return (
+        entries[np.uint64(start + turn % RUN)],
+        entries[np.uint64(start + (turn + 1) % RUN)],
+        entries[np.uint64(start + (turn + 2) % RUN)],
+        entries[np.uint64(start + (turn + 3) % RUN)],
+    )
+
+
+@_inlined
+def _is_one_row(run: Any) -> bool:
+    a, b, c, d = run
     return bool((a["row"] == b["row"]) & (a["row"] == c["row"]) & (a["row"] == d["row"]))
 
 
 @_inlined
-def _run(entries: Array, start: int) -> Any:
-    """The `RUN` entries from `start`. They are spelt out, so that they stay in registers."""
-    at = np.uint64(start)
-    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
-    return entries[at], entries[at + one], entries[at + two], entries[at + three]
-
-
-@_inlined
-def _columns(entries: Array, start: int) -> Any:
-    a, b, c, d = _run(entries, start)
+def _columns(run: Any) -> Any:
+    a, b, c, d = run
     return a["column"], b["column"], c["column"], d["column"]
 
 
 @_inlined
-def _run_errors(
-    entries: Array, start: int, p: Array, p_state: Array, q: Array, q_state: Array
-) -> Any:
-    a, b, c, d = _run(entries, start)
-    effect = p_state[a["row"], EFFECT]
-    products = dots(p, a["row"], q, _columns(entries, start))
+def _run_errors(run: Any, p: Array, p_state: Array, q: Array, q_state: Array) -> Any:
+    a, b, c, d = run
+    effect, products = p_state[a["row"], EFFECT], dots(p, a["row"], q, _columns(run))
     return (
         a["value"] - effect - q_state[a["column"], EFFECT] - products[0],
         b["value"] - effect - q_state[b["column"], EFFECT] - products[1],
@@ -223,29 +229,30 @@ def _run_errors(
 
 @_inlined
 def _run_step(
-    entries: Array, start: int, errors: Any, p: Array, p_state: Array, q: Array, q_state: Array
+    run: Any, errors: Any, ahead: Any, p: Array, p_state: Array, q: Array, q_state: Array
 ) -> Any:
-    """`_step` for a run: the row takes the sum of its steps at once."""
-    u, columns = entries[np.uint64(start)]["row"], _columns(entries, start)
-    step, decay, effect_decay = p_state[u, STEP], p_state[u, DECAY], p_state[u, EFFECT_DECAY]
-    w, x, y, z = errors
-    squares = (w * w + x * x) + (y * y + z * z)
-    _step_state(p_state, u, (w + x) + (y + z), squares, _fourth_power(effect_decay))
-    scales = (
-        _step_column(q_state, columns[0], w, step),
-        _step_column(q_state, columns[1], x, step),
-        _step_column(q_state, columns[2], y, step),
-        _step_column(q_state, columns[3], z, step),
+    """`_step` for a run: the row takes the sum of its steps at once.
+
+    Only the first column's factors decay, by four steps' worth, which saves a fifth of the
+    multiplications. Each column is first in every fourth epoch.
+    """
+    u, columns, (w, x, y, z) = run[0]["row"], _columns(run), errors
+    step, squares = p_state[u, STEP], (w * w + x * x) + (y * y + z * z)
+    _step_state(p_state, u, (w + x) + (y + z), squares, _fourth_power(p_state[u, EFFECT_DECAY]))
+    moves = (
+        (step * w, _step_column(q_state, columns[0], w)),
+        (step * x, _step_column(q_state, columns[1], x)),
+        (step * y, _step_column(q_state, columns[2], y)),
+        (step * z, _step_column(q_state, columns[3], z)),
     )
-    ahead = _columns(entries, min(start + BATCH, len(entries) - RUN))
-    mix_rows(p, u, q, columns, _fourth_power(decay), scales, ahead)
+    decays = _fourth_power(p_state[u, DECAY]), _fourth_power(q_state[columns[0], DECAY])
+    mix_rows(p, u, q, columns, decays, moves, _columns(ahead))
     return squares
 
 
 @_inlined
-def _step_column(state: Array, column: Any, error: Any, row_step: Any) -> Any:
-    move = _step_state(state, column, error, error * error, state[column, EFFECT_DECAY])
-    return row_step * error, state[column, DECAY], move
+def _step_column(state: Array, column: Any, error: Any) -> Any:
+    return _step_state(state, column, error, error * error, state[column, EFFECT_DECAY])
 
 
 @_inlined

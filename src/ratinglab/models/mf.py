@@ -108,7 +108,7 @@ class Mf(Model):
 
         for epoch in range(1, self.epochs + 1):
             rate = self.learning_rate * (1 - _RATE_DECAY * (epoch - 1) / self.epochs)
-            loss = sgd.run_epoch(grid, of_rows, of_columns, rate, self.threads)
+            loss = sgd.run_epoch(grid, of_rows, of_columns, epoch, rate, self.threads)
             if np.isnan(loss) or loss >= _DIVERGED:
                 raise self._diverged()
             log.step(epoch, self.epochs, terms, train_rmse=np.sqrt(loss) * train.deviation)
