@@ -1,6 +1,7 @@
 """Load and split once: the data that a run, an experiment or a worker works from."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -96,10 +97,11 @@ def prepare(
         return PreparedData(Split(ratings.compact(), {}, splitter))
     if keys.folds:
         return PreparedData(ratings, keys.folds, seed, ratings.digest, metrics)
-    with timed(metrics, "split"):
+    with timed(metrics, "split"), ThreadPoolExecutor(1) as beside:
         own = load_holdout(keys, ratings)
         if own is not None:
             ratings = _trim_unrated(ratings, spelt_like(own, ratings.users, ratings.items))
+        digest = beside.submit(lambda: ratings.digest)
         parts = split(ratings, splitter, own)
     count_dropped(parts.train, metrics)
     if own is not None:
@@ -110,7 +112,7 @@ def prepare(
     if keys.split == "users":
         too_few = metrics["users_with_too_few"] = sum(h.too_few for h in parts.holdouts.values())
         say("%d drawn users have at most %d ratings, and were not held out", too_few, keys.given)
-    return PreparedData(parts, 0, seed, ratings.digest, metrics)
+    return PreparedData(parts, 0, seed, digest.result(), metrics)
 
 
 def _require_room(keys: DataKeys, ratings: Ratings) -> None:
