@@ -5,12 +5,14 @@ import pytest
 
 import ratinglab
 from ratinglab import Between, Model, RatinglabError, Terms, key
+from ratinglab.evaluation.metrics import RMSE
 from ratinglab.settings.options import DataKeys, RunKeys
 from ratinglab.training import inner
 from ratinglab.training.executor import Executor
 from ratinglab.training.prepare import prepare
+from ratinglab.training.refine import refine
 from ratinglab.training.search import search
-from ratinglab.training.trial import Journal
+from ratinglab.training.trial import Journal, Trial
 from tests.synthetic import make_ratings
 
 
@@ -94,16 +96,31 @@ def test_large_data_is_searched_on_a_sample_and_then_corrected_on_all_rows(large
     assert min(sampled, key=lambda t: t.scores).params["penalty"] == pytest.approx(3, rel=0.3)
     assert whole[0].params == {"penalty": 100}
     assert found.best in whole and found.best.params["penalty"] == pytest.approx(0.45, rel=0.3)
-    assert len(whole) == 5  # the defaults, the sample's best, a step up, and two down
+    assert len(whole) == 6  # the defaults, the sample's best, a step up, and three down
     assert found.table()["sampled"].sum() == 18
 
 
-@pytest.mark.parametrize("done", [5, 18, 20, 23])
+@pytest.mark.parametrize(("offset", "tries_it"), [(0.0005, False), (0.003, True), (0.1, True)])
+def test_the_samples_best_is_tried_on_all_rows_unless_its_gain_is_chance(offset, tries_it):
+    def trial(penalty, score):
+        return Trial(0, {"penalty": penalty}, "complete", [1], [score], 0.0)
+
+    def run(params, to_beat):
+        tried.append(params["penalty"])
+        return trial(params["penalty"], 1.0)
+
+    tried = []
+    refine(Penalised(), RMSE, [trial(100.0, 1.0), trial(7.0, 1 - offset)], run, 4)
+    assert tried[0] == 100 and len(tried) <= 4
+    assert (7 in tried) == tries_it
+
+
+@pytest.mark.parametrize("done", [5, 18, 20, 24])
 def test_a_search_on_a_sample_resumes_at_any_trial(large, done):
     found = search(Penalised(trials=27), RunKeys(), large, 0, Journal())
     journal = Notebook(found.trials[:done])
     resumed = search(Penalised(trials=27), RunKeys(), large, 0, journal)
-    assert journal.added == list(range(done, 23))
+    assert journal.added == list(range(done, 24))
     assert [t.scores for t in resumed.trials] == [t.scores for t in found.trials]
 
 

@@ -1,11 +1,12 @@
 """The end of a search on large data: a few trials on all rows, after the many on a sample.
 
-The best capacity and penalties shift with the amount of data. So from the better of the defaults
-and the sample's best, a pattern search moves these two groups of keys for as long as that gains.
+The best capacity and penalties shift with the amount of data. So from the defaults or the
+sample's best, a pattern search moves these two groups of keys for as long as that gains.
 """
 
 from collections import deque
 from collections.abc import Callable
+from math import inf
 from typing import Any, NamedTuple
 
 from ratinglab.evaluation.metrics import Metric
@@ -22,24 +23,41 @@ class _Step(NamedTuple):
     capacity: float = 0
     penalties: float = 0
 
+    def follow_ups(self) -> list["_Step"]:
+        """After a gain: a long step again, or else a shorter one. A short one is the last."""
+        if max(abs(self.capacity), abs(self.penalties)) < _LONG:
+            return []
+        return [self, _Step(self.capacity * _SHORT / _LONG, self.penalties * _SHORT / _LONG)]
 
-# Each list's steps are tried in turn, and the first that gains is repeated while it does.
-_CAPACITY_STEPS = [_Step(1), _Step(1 / 3), _Step(1, 1 / 3), _Step(-1 / 3)]
-_PENALTY_STEPS = [_Step(penalties=-1 / 3), _Step(penalties=-1 / 9), _Step(penalties=1 / 9)]
-_NOISE = 1e-3  # a smaller relative gain on the sample is chance
-_FEW_TRIALS = 5  # where the sample shows no gain: the defaults, and two steps of each list
+
+_LONG, _SHORT = 1 / 3, 1 / 9
+# Each list's steps are tried in turn, until one gains.
+_CAPACITY_STEPS = [_Step(1), _Step(_LONG), _Step(1, _LONG), _Step(-_LONG)]
+_PENALTY_STEPS = [_Step(0, -_LONG), _Step(0, -_SHORT), _Step(0, _SHORT)]
+# Relative gains on the sample. Below the first it is chance. Below the second, the best trial's
+# values are mostly chance, and the defaults are the better start.
+_NO_GAIN, _CLEAR_GAIN = 1e-3, 5e-3
+_FEW_TRIALS = 5  # where the sample shows no gain
 
 
 def refine(model: Model, metric: Metric, sampled: list[Trial], run: Run, most: int) -> None:
     """Run at most so many trials, one after the other. `sampled` begins with the defaults."""
-    defaults, sample_best = sampled[0], best_of(sampled, metric)
-    tried = [run(defaults.params, [])]
-    has_failed = "failed" in (defaults.state, tried[0].state)
-    if has_failed or _gain(defaults, sample_best, metric) > _NOISE:
+    sample_best, tried = best_of(sampled, metric), [run(sampled[0].params, [])]
+    has_failed = "failed" in (sampled[0].state, tried[0].state)
+    gain = inf if has_failed else _gain(sampled[0], sample_best, metric)
+    if gain >= _CLEAR_GAIN:
         tried.append(run(sample_best.params, []))
+        _walk(model, metric, tried, run, most)
+    elif gain >= _NO_GAIN:
+        _walk(model, metric, tried, run, most - 1)
+        if _gain(tried[0], best_of(tried, metric), metric) < gain:
+            run(sample_best.params, [])
     else:
-        most = min(most, _FEW_TRIALS)
+        _walk(model, metric, tried, run, min(most, _FEW_TRIALS))
 
+
+def _walk(model: Model, metric: Metric, tried: list[Trial], run: Run, most: int) -> None:
+    """Step on from the best of `tried`, which grows to at most so many trials."""
     queue = deque([_CAPACITY_STEPS, _PENALTY_STEPS])
     while queue and len(tried) < most:
         step, *later = queue.popleft()
@@ -50,8 +68,8 @@ def refine(model: Model, metric: Metric, sampled: list[Trial], run: Run, most: i
             is_freer = step.capacity >= 0 >= step.penalties
             tried.append(run(params, best.scores if is_freer else []))
         if best_of(tried, metric) is not best:
-            queue.append([step])
-        elif later:
+            later = step.follow_ups()
+        if later:
             queue.append(later)
 
 
