@@ -1,5 +1,7 @@
 """`eda`: the studies' pictures and figures of a data set."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from ratinglab.data.ratings import Ratings
 from ratinglab.evaluation.exploration import explore
 from ratinglab.progress import say, timed
@@ -34,9 +36,10 @@ def explore_in(
     """Do the work of one started run, and log `metrics` too. Returns the main figures."""
     tracked.describe(f"eda on {ratings.name}", "eda", {stored.DATA: ratings.name})
     tracked.log_params(keys.changed() | keys.as_given())
-    tracked.log_dataset(ratings.name, ratings.digest)
-    with timed(metrics, "explore"):
+    with timed(metrics, "explore"), ThreadPoolExecutor(1) as beside:
+        digest = beside.submit(lambda: ratings.digest)
         found = explore(ratings)
+    tracked.log_dataset(ratings.name, digest.result())
     for reason in found.skipped:
         say("skipped %s", reason)
     with timed(metrics, "plot"), tracked.artifacts() as folder:

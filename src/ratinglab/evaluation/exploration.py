@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 ERAS = ("1970s or earlier", "1980s", "1990s", "2000s", "2010s or later")
 _SINGULAR_VALUES = 100
+_TOLERANCE = 1e-5  # gives the values to nine digits or more, and the vectors are not used
 _MAX_GENRES = 40
 
 
@@ -41,7 +42,7 @@ def explore(ratings: Ratings) -> Exploration:
         return found
     with ThreadPoolExecutor(1) as beside:
         counted = beside.submit(_counted, ratings)
-        values, _ = spectrum(_tall_matrix(ratings), _SINGULAR_VALUES, seed=1)
+        values, _ = spectrum(_tall_matrix(ratings), _SINGULAR_VALUES, seed=1, tolerance=_TOLERANCE)
     found = counted.result()
     found.tables["singular_values"] = pd.DataFrame(
         {"rank": np.arange(1, len(values) + 1), "singular_value": values}

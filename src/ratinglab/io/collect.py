@@ -17,7 +17,7 @@ from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.recoding import pair_keys
 from ratinglab.data.time_format import TimeFormat
 from ratinglab.errors import RatinglabError
-from ratinglab.io.parallel import ahead, in_parallel
+from ratinglab.io.parallel import in_parallel
 from ratinglab.io.tables import Batch, Table, as_text, id_text
 from ratinglab.io.values import Rows, check, is_marked
 from ratinglab.memory import require_memory
@@ -156,7 +156,7 @@ def _columns(
             rows.batch.refuse(negative, "rating", f"{{}} is no weight of clicks: {advice}")
         return rows
 
-    for rows in in_parallel(checked, ahead(table.batches())):
+    for rows in in_parallel(checked, table.batches()):
         if count + len(rows.rating) > table.rows:  # a packed file hides its length
             _require_room(table, count + len(rows.rating), held=count * _ROW_BYTES)
         users.add(rows.ids["user"])

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 COMPILE_FROM = 3_000_000  # with fewer ratings, starting Numba takes longer than it saves
 _FEW_COLUMNS = 64  # too few for blocks of vectors
-_TOLERANCE = 1e-7  # of each residual, relative to its eigenvalue
 
 
 def spectrum_bytes(ratings: Ratings, rank: int) -> int:
@@ -23,11 +22,14 @@ def spectrum_bytes(ratings: Ratings, rank: int) -> int:
     return 28 * len(ratings) + 8 * (2 * _basis_size(rank) * short + 2 * rank * long)
 
 
-def spectrum(matrix: "csr_array", rank: int, seed: int, threads: int = 0) -> tuple[Array, Array]:
+def spectrum(
+    matrix: "csr_array", rank: int, seed: int, threads: int = 0, tolerance: float = 1e-7
+) -> tuple[Array, Array]:
     """The largest singular values, falling, and their vectors along the matrix's shorter side.
 
     The shorter side is the columns' if both are equal. There are fewer than `rank` values if the
     matrix has no more that are above 0. SciPy's `svds` would also build the longer side's vectors.
+    `tolerance` bounds each vector's relative residual. A value's error is about its square.
     """
     from threadpoolctl import threadpool_limits
 
@@ -44,7 +46,7 @@ def spectrum(matrix: "csr_array", rank: int, seed: int, threads: int = 0) -> tup
 
         with threadpool_limits(1, "blas"):  # its threads would spin while ours need the cores
             squares, vectors = gram_eigenpairs(
-                tall.tocsr(), rank, _basis_size(rank), _TOLERANCE, seed, threads
+                tall.tocsr(), rank, _basis_size(rank), tolerance, seed, threads
             )
     else:
         from scipy.sparse.linalg import LinearOperator, eigsh
@@ -52,7 +54,7 @@ def spectrum(matrix: "csr_array", rank: int, seed: int, threads: int = 0) -> tup
         tall = tall.astype(np.float64, copy=False)
         gram = LinearOperator((size, size), lambda v: tall.T @ (tall @ v), dtype=np.float64)
         with threadpool_limits(1, "blas"):
-            squares, vectors = eigsh(gram, rank, tol=_TOLERANCE, rng=seed)
+            squares, vectors = eigsh(gram, rank, tol=tolerance, rng=seed)
     order = np.argsort(-squares)[:rank]
     order = order[squares[order] > 1e-12 * squares.max()]
     vectors = vectors[:, order]
