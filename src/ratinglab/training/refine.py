@@ -16,6 +16,8 @@ from ratinglab.training.trial import Trial, best_of, rounded
 
 Run = Callable[[dict[str, Any], list[float]], Trial]  # from params, and the scores to beat
 
+_LONG, _SHORT = 1 / 3, 1 / 9
+
 
 class _Step(NamedTuple):
     """Shares of the way to the top of the keys' ranges, or with a minus to their bottom."""
@@ -23,14 +25,17 @@ class _Step(NamedTuple):
     capacity: float = 0
     penalties: float = 0
 
+    @property
+    def is_long(self) -> bool:
+        return max(abs(self.capacity), abs(self.penalties)) >= _LONG
+
     def follow_ups(self) -> list["_Step"]:
         """After a gain: a long step again, or else a shorter one. A short one is the last."""
-        if max(abs(self.capacity), abs(self.penalties)) < _LONG:
+        if not self.is_long:
             return []
         return [self, _Step(self.capacity * _SHORT / _LONG, self.penalties * _SHORT / _LONG)]
 
 
-_LONG, _SHORT = 1 / 3, 1 / 9
 # Each list's steps are tried in turn, until one gains.
 _CAPACITY_STEPS = [_Step(1), _Step(_LONG), _Step(1, _LONG), _Step(-_LONG)]
 _PENALTY_STEPS = [_Step(0, -_LONG), _Step(0, -_SHORT), _Step(0, _SHORT)]
@@ -64,8 +69,8 @@ def _walk(model: Model, metric: Metric, tried: list[Trial], run: Run, most: int)
         best = best_of(tried, metric)
         params = _after(step, best.params, model)
         if all(params != trial.params for trial in tried):
-            # A freer fit learns sooner, so it has lost once it is behind. Another may catch up.
-            is_freer = step.capacity >= 0 >= step.penalties
+            # A far freer fit learns sooner, so it has lost once it is behind. Others may catch up.
+            is_freer = step.is_long and step.capacity >= 0 >= step.penalties
             tried.append(run(params, best.scores if is_freer else []))
         if best_of(tried, metric) is not best:
             later = step.follow_ups()
