@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from ratinglab.data.splits import Split
 from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.lists import ListTask, list_table
@@ -20,6 +22,7 @@ from ratinglab.training.timing import timed_fits
 
 CHECKPOINTS = 5  # evenly spaced scores per trial; the last is the final one
 _LIST_USERS = 3_000  # whose lists score a trial: the same for all trials, so the noise cancels
+_EARLY_ROWS = 100_000  # likewise, enough held-out ratings for the checkpoints before the last
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,9 @@ class Journal:
         """Remember a trial that has just finished."""
 
 
+_Score = Callable[[Scorer], float]
+
+
 class _Pruned(Exception):
     pass
 
@@ -77,12 +83,12 @@ def run_trial(
     """Fit `model` with `params`. `to_beat` is the worst score allowed at each checkpoint."""
     inner = prepared.inner_sample(fold) if sampled else prepared.inner(fold)
     metric = find_metric(keys.metric, keys.list_length)
-    score = _scoring(model, inner, metric, keys.list_length)
+    early_score, final_score = _scoring(model, inner, metric, keys.list_length)
     steps: list[int] = []
     scores: list[float] = []
     last_step = 0
 
-    def record(step: int, predictor: Predictor) -> None:
+    def record(step: int, predictor: Predictor, score: _Score) -> None:
         scores.append(score(Scorer.of(predictor, inner.train, model.clip)))
         steps.append(step)
 
@@ -90,7 +96,7 @@ def run_trial(
         nonlocal last_step
         last_step = total
         if so_far and step < total and step * CHECKPOINTS >= (len(scores) + 1) * total:
-            record(step, so_far())
+            record(step, so_far(), early_score)
             # The first checkpoint is too early to judge by.
             judged = 1 < len(scores) < len(to_beat)
             if judged and metric.loss(scores[-1]) > metric.loss(to_beat[len(scores) - 1]):
@@ -104,7 +110,7 @@ def run_trial(
             candidate = model.with_values(**params)
             candidate.check(inner.train)
             predictor = candidate.fit(inner.train, FitLog(watch))
-            record(last_step, predictor)
+            record(last_step, predictor, final_score)
         except _Pruned:
             state = "pruned"
         except RatinglabError as error:  # such as a learning rate that diverges
@@ -112,16 +118,24 @@ def run_trial(
     return Trial(number, params, state, steps, scores, times["trial_seconds"], message, sampled)
 
 
-def _scoring(
-    model: Model, inner: Split, metric: Metric, list_length: int
-) -> Callable[[Scorer], float]:
-    """How to score a fit on the inner cut."""
+def _scoring(model: Model, inner: Split, metric: Metric, list_length: int) -> tuple[_Score, _Score]:
+    """How to score a fit on the inner cut: at the early checkpoints, and at its end."""
     if metric.table == "predictions":
-        return lambda scorer: metric.score(predict_holdout(scorer, inner.holdouts["inner"]))
+        held = inner.holdouts["inner"]
+        every = max(len(held.ratings) // _EARLY_ROWS, 1)
+        some = replace(held, ratings=held.ratings.take(np.arange(0, len(held.ratings), every)))
+        return (
+            lambda scorer: metric.score(predict_holdout(scorer, some)),
+            lambda scorer: metric.score(predict_holdout(scorer, held)),
+        )
     task = ListTask.of(inner, "inner").sample(_LIST_USERS, model.seed)
     if not len(task.relevant):
         raise RatinglabError(f"the inner cut has no relevant rows to search on by {metric.label}")
 
     # The histories are the same at every checkpoint.
     blank = Fitted.of(model.name, {}, Scorer.of(Terms(0.0), inner.train, False), inner.train)
-    return lambda scorer: metric.score(list_table(replace(blank, scorer=scorer), task, list_length))
+
+    def score(scorer: Scorer) -> float:
+        return metric.score(list_table(replace(blank, scorer=scorer), task, list_length))
+
+    return score, score
