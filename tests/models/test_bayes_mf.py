@@ -11,6 +11,7 @@ from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.predictions import measure_predictions, prediction_table
 from ratinglab.models.base import FitLog
 from ratinglab.models.bayes_mf.average import truncate_product
+from ratinglab.models.bayes_mf.features import Features
 from ratinglab.models.bayes_mf.model import BayesMf
 from ratinglab.models.bayes_mf.prior import Prior
 from ratinglab.recommender import storage
@@ -70,7 +71,8 @@ def test_recovers_the_model_that_drew_the_ratings(world):
     predictor, held, truth, noise, log = world
     # Each user has 8 unknowns and 75 ratings of noise 0.55: about 0.18, and the items add some.
     assert rmse(predictor.predict(held) - truth) < 0.23
-    fitted = np.sqrt(predictor.variance.users[:-1, 0])
+    # Few ratings share a second, so the path at that scale cannot be told from noise.
+    fitted = np.sqrt(predictor.variance.users[:-1, 0] + predictor.time_terms[0].amplitudes[0] ** 2)
     assert np.corrcoef(fitted, noise)[0, 1] > 0.85
     assert fitted.mean() == pytest.approx(noise.mean(), rel=0.06)
     sizes = log.tables["effect_sizes"].set_index("effect")["deviation"]
@@ -111,7 +113,7 @@ def test_prior_draws_follow_the_exact_posterior():
     random = np.random.default_rng(0)
     block = np.linalg.qr(random.normal(size=(2000, 3)))[0] * 2000**0.5
     rows = 2 + block @ [[0.5], [-0.3], [0.0]] + random.normal(0, 0.2, (2000, 1))
-    prior, draws = Prior([block], None, np.zeros(1), np.ones(1), 2000), []
+    prior, draws = Prior(Features.of([block], 2000), None, np.zeros(1), np.ones(1)), []
     for _ in range(2000):
         errors = rows - prior.features @ prior.weights
         prior.redraw(prior.features.T @ errors, np.square(errors).sum(axis=0), 0.5, random)
@@ -128,9 +130,10 @@ def test_truncate_product_is_the_weighted_svd():
     weights = [random.integers(1, 50, rows) for rows in (40, 25)]
     roots = np.sqrt(np.outer(*weights))
     left, sizes, right = np.linalg.svd(pair[0] @ pair[1].T * roots)
-    users, items = truncate_product(*pair, weights, 4)
+    assert truncate_product(*pair, weights, 4, threads=1) == 4
     expected = left[:, :4] * sizes[:4] @ right[:4] / roots
-    np.testing.assert_allclose(users @ items.T, expected, atol=1e-3)
+    np.testing.assert_allclose(pair[0][:, :4] @ pair[1][:, :4].T, expected, atol=1e-3)
+    assert not pair[0][:, 4:].any()
 
 
 @pytest.mark.parametrize("link", ["linear", "ordinal"])
@@ -214,6 +217,44 @@ def test_sequels_become_neighbours_and_lower_the_error():
     )
     without = scores(replace(predictor, residual_neighbours=None), train, held)
     assert scores(predictor, train, held)["rmse"] < 0.95 * without["rmse"]
+
+
+def test_twins_without_titles_are_weighed_by_their_residuals():
+    ratings, random = make_ratings(users=1500, items=24), np.random.default_rng(0)
+    liking = random.normal(0, 0.8, (1500, 12)).astype("f")[ratings.user, ratings.item // 2]
+    predictor = fit(replace(ratings, rating=ratings.rating + liking, catalogue=None), factors=2)
+    neighbours = predictor.residual_neighbours.neighbours
+    heaviest = neighbours.items[np.arange(24), neighbours.weights.argmax(axis=1)]
+    assert heaviest.tolist() == (np.arange(24) ^ 1).tolist()
+
+
+def test_users_who_repeat_themselves_are_predicted_better_and_the_future_no_differently():
+    ratings, random = make_ratings(users=400), np.random.default_rng(0)
+    ratings = ratings.take(np.argsort(ratings.user, kind="stable"))
+    run = np.arange(len(ratings)) // 8
+    lazy = (random.random(run[-1] + 1) < 0.5)[run]
+    stars = np.where(lazy, ratings.rating[8 * run], ratings.rating)
+    train, held = Splitter().cut(replace(ratings, rating=stars, timestamp=10**9 + 10**6 * run))
+    predictor = fit(train)
+    without = replace(predictor, sittings=None)
+    assert scores(predictor, train, held)["rmse"] < 0.98 * scores(without, train, held)["rmse"]
+    later = replace(train, timestamp=train.timestamp + 10**5)
+    np.testing.assert_allclose(predictor.predict(later), without.predict(later), atol=1e-6)
+    np.testing.assert_allclose(sum(predictor.terms(train).values()), predictor.predict(train))
+    assert predictor.fold_in(train.take(slice(5))).sittings is None
+
+
+@pytest.mark.parametrize(
+    ("users", "per_user", "factors", "sweeps"),
+    [(300, 20, 30, 400), (6000, 150, 78, 200), (100_000, 3, 14, 200)],
+)
+def test_auto_follows_the_size_and_the_density(users, per_user, factors, sweeps):
+    rows = np.arange(users * per_user)
+    ratings = rated(rows // per_user, rows % (users // 2 + 150), rows % 5)
+    assert (BayesMf()._factors(ratings), BayesMf()._sweeps(ratings)) == (factors, sweeps)
+    assert BayesMf(factors="7", sweeps="auto")._factors(ratings) == 7
+    with pytest.raises(RatinglabError, match="factors=0: should be greater than or equal to 1"):
+        BayesMf(factors=0)
 
 
 def test_the_ordinal_link_is_chosen_where_ratings_pile_up():

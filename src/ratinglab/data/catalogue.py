@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -87,13 +88,14 @@ class Catalogue:
         more = self.attributes.digest().encode() if self.attributes else b""
         return hashlib.sha256(text + self.year.tobytes() + more).hexdigest()[:16]
 
+    @cached_property
     def facts(self) -> list[list[str]]:
         """Each item's facts by name: `genre=G`, `first_genre=G`, `decade=1990`, `year=1995`."""
-        return [_facts(*row) for row in zip(self.genres, self.year.tolist(), strict=True)]
+        return list(map(cache(_facts), self.genres, self.year.tolist()))
 
     def fact_names(self, *kinds: str) -> list[str]:
         """The facts of these kinds (such as `genre`) that some item has, sorted."""
-        names = {fact for facts in self.facts() for fact in facts}
+        names = {fact for facts in self.facts for fact in facts}
         return sorted(name for name in names if name.partition("=")[0] in kinds)
 
     def indicators(self, names: Sequence[str]) -> "csr_array":
@@ -101,7 +103,7 @@ class Catalogue:
         from scipy.sparse import csr_array
 
         column = {name: position for position, name in enumerate(names)}
-        rows = [[column[fact] for fact in facts if fact in column] for facts in self.facts()]
+        rows = [[column[fact] for fact in facts if fact in column] for facts in self.facts]
         columns = np.array([position for row in rows for position in row], np.int64)
         starts = np.cumsum([0, *map(len, rows)])
         return csr_array((np.ones(len(columns)), columns, starts), shape=(len(rows), len(names)))

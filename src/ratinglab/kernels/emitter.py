@@ -11,6 +11,8 @@ from numba.extending import intrinsic
 
 INT = ir.IntType(32)
 _FLOAT_BYTES = 4  # all that a load or a store may assume of an address
+# The options of `llvm.prefetch`: for reading, to keep in every level of the cache, as data.
+_PREFETCH_OPTIONS = INT(0), INT(3), INT(1)
 
 
 def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -60,6 +62,13 @@ class Emitter:
 
     def store(self, value: Any, address: Any) -> None:
         self.builder.store(value, self._as_vectors(address), align=_FLOAT_BYTES)
+
+    def prefetch(self, address: Any) -> None:
+        """Start to bring this address's line into the cache."""
+        fetch_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT, INT, INT])
+        fetch = cgutils.get_or_insert_function(self.builder.module, fetch_type, "llvm.prefetch.p0")
+        line = self.builder.bitcast(address, cgutils.voidptr_t)
+        self.builder.call(fetch, [line, *_PREFETCH_OPTIONS])
 
     def shuffle(self, first: Any, second: Any, mask: list[int]) -> Any:
         """The lanes that `mask` picks from two vectors laid end to end."""

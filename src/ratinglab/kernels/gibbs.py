@@ -15,6 +15,7 @@ from ratinglab.kernels import fast_kernel
 from ratinglab.kernels.vectors import LANES, TILE, gather_tile, shift_and_sum
 
 ZERO, ONE = np.float32(0), np.float32(1)
+FIRST_FACTOR = 2  # the columns before it hold the effects
 
 
 @fast_kernel
@@ -27,13 +28,16 @@ def draw_coefficients(
     values: Array,
     prior_mean: Array,
     prior_precision: Array,
+    tempering: Array,
+    amplitudes: Array,
     normals: Array,
     overrelaxation: float,
 ) -> None:
     """Redraw, one at a time, each owner's `values`: its regression on `partner_values[partner]`.
 
-    The prior of value k is Normal(prior_mean, 1 / prior_precision[k]), and a precision
-    of 0 marks a fixed value. The width of `partner_values` is a multiple of TILE.
+    The prior of value k is Normal(prior_mean, 1 / prior_precision[k]), times the owner's amplitude
+    if it is a factor. A precision of 0 marks a fixed value. An owner's weights count times its
+    `tempering`. The width of `partner_values` is a multiple of TILE.
     """
     longest = 0
     for owner in range(len(values)):
@@ -50,7 +54,7 @@ def draw_coefficients(
         padded = count + -count % LANES
         for j in range(count):
             row = np.uint64(first + j)
-            rows[j], root[j] = partner[row], np.sqrt(weight[row])
+            rows[j], root[j] = partner[row], np.sqrt(tempering[owner] * weight[row])
             error[j] = root[j] * residual[row]
         for j in range(count, padded):
             root[j] = error[j] = ZERO
@@ -61,9 +65,11 @@ def draw_coefficients(
             for k in range(left, min(left + TILE, len(prior_precision))):
                 if prior_precision[k] > 0:
                     product, squares = shift_and_sum(design, error, padded, last, step, k - left)
-                    old, prior = values[owner, k], prior_precision[k]
+                    amplitude = amplitudes[owner] if k >= FIRST_FACTOR else ONE
+                    old, prior = values[owner, k], prior_precision[k] / (amplitude * amplitude)
                     variance = ONE / (squares + prior)
-                    to_mean = (product + prior * (prior_mean[owner, k] - old)) * variance
+                    to_prior = amplitude * prior_mean[owner, k] - old
+                    to_mean = (product + prior * to_prior) * variance
                     move = (ONE - keep) * to_mean + fresh * np.sqrt(variance) * normals[owner, k]
                     values[owner, k] = old + move
                     last, step = k - left, -move
@@ -74,69 +80,121 @@ def draw_coefficients(
 
 @fast_kernel
 def draw_paths(
-    knot_indptr: Array,
-    rating_indptr: Array,
-    decay: Array,
+    indptr: Array,
+    gaps: Array,
+    decays: Array,
     weight: Array,
     residual: Array,
-    path: Array,
+    knot_indptr: Array,
+    paths: Array,
+    totals: Array,
     amplitudes: Array,
-    prior: Array,
+    priors: Array,
     normals: Array,
-    total: Array,
     overrelaxation: float,
 ) -> None:
-    """Redraw each owner's `path` through time at one time scale, and then its amplitude.
+    """Redraw each owner's path through time at each time scale, and then its amplitude.
 
-    This is forward filtering, backward sampling. A knot is an owner's ratings at one time:
-    `knot_indptr` groups knots by owner, and `rating_indptr` ratings by knot. The path has variance
-    1, and `decay` is a knot's correlation with the one before: 0 at an owner's first. `prior` is
-    the amplitudes' mean and precision. `total` gains the conditional mean of amplitude x path.
+    A knot is an owner's ratings at one time: a rating whose `gaps` is not 0 starts one. `paths` and
+    `totals` have a row per scale and a column per knot, which `knot_indptr` groups by owner. A
+    path has variance 1, and `decays[scale, gap]` is a knot's correlation with the one before.
+    `priors[scale]` is the amplitudes' mean and precision. `totals` gains the conditional mean of
+    amplitude x path. Each owner and scale takes a normal for each knot, and one more.
     """
-    first, count = knot_indptr[0], knot_indptr[-1] - knot_indptr[0]
-    # Per knot: the sum of the weights, and the weighted sum of what this path is to explain.
-    knot_weight, knot_sum = np.zeros(count, np.float32), np.zeros(count, np.float32)
-    means, variances = np.empty(count, np.float32), np.empty(count, np.float32)
+    longest = np.diff(knot_indptr).max() + 1
+    # Per knot: its gap, the sum of its weights, and the weighted sum of its residuals.
+    gap, weights = np.empty(longest, np.uint8), np.empty(longest, np.float32)
+    sums, old_sums = np.empty(longest, np.float32), np.empty(longest, np.float32)
+    decay, scratch = np.empty(longest, np.float32), np.empty((4, longest), np.float32)
+    drawn = 0
+    for owner in range(len(amplitudes)):
+        first, last = knot_indptr[owner], knot_indptr[owner + 1]
+        count, rows = last - first, range(np.uint64(indptr[owner]), np.uint64(indptr[owner + 1]))
+        for knot in range(count):
+            gap[knot], weights[knot], sums[knot] = 0, ZERO, ZERO
+        knot = -1
+        for row in rows:
+            knot += gaps[row] > 0
+            gap[np.uint64(knot)] |= gaps[row]
+            weights[np.uint64(knot)] += weight[row]
+            sums[np.uint64(knot)] += weight[row] * residual[row]
+        for knot in range(count):
+            old_sums[knot] = sums[knot]
+        for scale in range(len(paths)):
+            for knot in range(count):
+                decay[knot] = decays[scale, gap[knot]]
+            decay[count] = ZERO
+            amplitudes[owner, scale] = _draw_path(
+                decay,
+                weights,
+                sums,
+                paths[scale, first:last],
+                totals[scale, first:last],
+                amplitudes[owner, scale],
+                priors[scale],
+                normals[drawn:],
+                overrelaxation,
+                scratch,
+            )
+            drawn += count + 1
+        for knot in range(count):
+            sums[knot] = (sums[knot] - old_sums[knot]) / weights[knot]
+        knot = -1
+        for row in rows:
+            knot += gaps[row] > 0
+            residual[row] += sums[np.uint64(knot)]
+
+
+@fast_kernel
+def _draw_path(
+    decay: Array,
+    weights: Array,
+    sums: Array,
+    path: Array,
+    total: Array,
+    amplitude: float,
+    prior: Array,
+    normals: Array,
+    overrelaxation: float,
+    scratch: Array,
+) -> float:
+    """Forward filtering, backward sampling. Returns the new amplitude, and keeps `sums` true.
+
+    Whatever need not go knot by knot has a loop of its own, which the compiler vectorises.
+    """
+    count = len(path)
+    means, variances, gains, noises = scratch[0], scratch[1], scratch[2], scratch[3]
+    for j in range(count):
+        sums[j] += weights[j] * amplitude * path[j]  # what this path is to explain
+    mean, variance = ZERO, ONE
+    for j in range(count):  # a Kalman filter
+        variance = decay[j] * decay[j] * variance + (ONE - decay[j] * decay[j])
+        shrink = ONE / (ONE + variance * (weights[j] * amplitude * amplitude))
+        mean = (decay[j] * mean + variance * amplitude * sums[j]) * shrink
+        variance *= shrink
+        means[j], variances[j] = mean, variance
+    for j in range(count):  # each knot, given the next: means + gains x next + noises
+        innovation = ONE - decay[j + 1] * decay[j + 1]
+        share = variances[j] / (decay[j + 1] * decay[j + 1] * variances[j] + innovation)
+        gains[j], noises[j] = share * decay[j + 1], np.sqrt(share * innovation) * normals[j]
+        means[j] -= gains[j] * decay[j + 1] * means[j]
+    mean = noise = ZERO
+    for back in range(count):
+        at = np.uint64(count - 1 - back)
+        mean, noise = means[at] + gains[at] * mean, noises[at] + gains[at] * noise
+        means[at], noises[at] = mean, noise
     keep = np.float32(-overrelaxation)
     fresh = np.float32(np.sqrt(1 - overrelaxation * overrelaxation))
-    for owner in range(len(amplitudes)):
-        amplitude, begin, end = amplitudes[owner], knot_indptr[owner], knot_indptr[owner + 1]
-        mean, variance = ZERO, ONE
-        for knot in range(np.uint64(begin), np.uint64(end)):  # a Kalman filter
-            j, rho, weights, sums = np.uint64(knot - np.uint64(first)), decay[knot], ZERO, ZERO
-            row = np.uint64(rating_indptr[knot])
-            while row < np.uint64(rating_indptr[knot + np.uint64(1)]):
-                weights += weight[row]
-                sums += weight[row] * residual[row]
-                row += np.uint64(1)
-            knot_weight[j], knot_sum[j] = weights, sums + weights * amplitude * path[knot]
-            variance = rho * rho * variance + (ONE - rho * rho)
-            shrink = ONE / (ONE + variance * weights * amplitude * amplitude)
-            mean = (rho * mean + variance * amplitude * knot_sum[j]) * shrink
-            variance *= shrink
-            means[j], variances[j] = mean, variance
-        rho = noise = ZERO
-        weighted_sum, precision = prior[0] * prior[1], prior[1]  # of the amplitude
-        for knot in range(end - 1, begin - 1, -1):  # and back, smoothing and drawing
-            j, at = np.uint64(knot - first), np.uint64(knot)
-            innovation = ONE - rho * rho
-            gain = variances[j] / (rho * rho * variances[j] + innovation)
-            mean = means[j] + gain * rho * (mean - rho * means[j])
-            noise = gain * rho * noise + np.sqrt(gain * innovation) * normals[j]
-            total[at] += amplitude * mean
-            new = mean + keep * (path[at] - mean) + fresh * noise
-            # From here on, `means` holds the old effect, which the residuals get back below.
-            means[j], path[at], rho = amplitude * path[at], new, decay[at]
-            weighted_sum += new * knot_sum[j]
-            precision += new * new * knot_weight[j]
-        amplitude = weighted_sum / precision + normals[count + owner] / np.sqrt(precision)
-        amplitudes[owner] = amplitude
-        for knot in range(np.uint64(begin), np.uint64(end)):
-            change = means[knot - np.uint64(first)] - amplitude * path[knot]
-            row = np.uint64(rating_indptr[knot])
-            while row < np.uint64(rating_indptr[knot + np.uint64(1)]):
-                residual[row] += change
-                row += np.uint64(1)
+    weighted_sum, precision = prior[0] * prior[1], prior[1]  # of the amplitude
+    for j in range(count):
+        total[j] += amplitude * means[j]
+        path[j] = means[j] + keep * (path[j] - means[j]) + fresh * noises[j]
+        weighted_sum += path[j] * sums[j]
+        precision += path[j] * path[j] * weights[j]
+    drawn: float = weighted_sum / precision + normals[count] / np.sqrt(precision)
+    for j in range(count):
+        sums[j] -= weights[j] * drawn * path[j]
+    return drawn
 
 
 @fast_kernel
@@ -173,3 +231,26 @@ def draw_sparse_weights(
         for entry in range(indptr[feature], indptr[feature + 1]):
             for k in range(width):
                 errors[owners[entry], k] -= features[entry] * change[k]
+
+
+@fast_kernel
+def sum_residual_products(
+    indptr: Array, items: Array, residuals: Array, neighbours: Array
+) -> tuple[Array, Array]:
+    """For each item and neighbour: the sum of the products of a user's residuals on the two, and
+    the number of users where that is not 0. The first three arguments are a table by user."""
+    products = np.zeros(neighbours.shape, np.float32)
+    raters = np.zeros(neighbours.shape, np.float32)
+    of_user = np.zeros(len(neighbours), np.float32)
+    for user in range(len(indptr) - 1):
+        own = items[indptr[user] : indptr[user + 1]]
+        for entry, item in enumerate(own):
+            of_user[item] = residuals[indptr[user] + entry]
+        for item in own:
+            for slot in range(neighbours.shape[1]):
+                product = of_user[item] * of_user[neighbours[item, slot]]
+                products[item, slot] += product
+                raters[item, slot] += product != 0
+        for item in own:
+            of_user[item] = ZERO
+    return products, raters

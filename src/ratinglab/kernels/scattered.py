@@ -9,9 +9,6 @@ from numba.core import cgutils
 from ratinglab.kernels.emitter import INT, Emitter, instruction
 from ratinglab.kernels.vectors import LANES
 
-# The options of `llvm.prefetch`: for reading, to keep in every level of the cache, as data.
-_PREFETCH_OPTIONS = INT(0), INT(3), INT(1)
-
 
 @instruction
 def add_at(_: Any, array: Any, start: Any, values: Any) -> Any:
@@ -35,7 +32,7 @@ def prefetch_at(_: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         code = Emitter(context, builder, signature, args, 1)
-        _prefetch(builder, code.address(0, code.index(1)))
+        code.prefetch(code.address(0, code.index(1)))
 
     return types.void(array, index), emit
 
@@ -63,7 +60,7 @@ def mix_rows(
         later = [code.row(2, j) for j in cgutils.unpack_tuple(builder, args[6])]
         with code.along_row(0) as at:
             for row in later:
-                _prefetch(builder, at(row))
+                code.prefetch(at(row))
             x = code.load(at(p))
             mixed = builder.fmul(a, x)
             for q, (b, d) in zip(qs, scales, strict=True):
@@ -75,9 +72,3 @@ def mix_rows(
 
     indices = types.UniTuple(types.intp, len(rows))
     return types.void(left, i, right, indices, decays, moves, indices), emit
-
-
-def _prefetch(builder: Any, address: Any) -> None:
-    fetch_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT, INT, INT])
-    fetch = cgutils.get_or_insert_function(builder.module, fetch_type, "llvm.prefetch.p0")
-    builder.call(fetch, [builder.bitcast(address, cgutils.voidptr_t), *_PREFETCH_OPTIONS])

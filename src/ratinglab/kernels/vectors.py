@@ -8,12 +8,11 @@ Only kernels can call an `instruction`, and they leave out its first parameter.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
 from ratinglab.arrays import Array
-from ratinglab.kernels.emitter import INT, Emitter, instruction
+from ratinglab.kernels.emitter import Emitter, instruction
 
 LANES = 16  # floats in one cache line
 TILE = 8  # rows and columns that one transposition turns
@@ -23,8 +22,6 @@ _TRANSPOSE_ROUNDS = (
     (2, ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])),
     (4, ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])),
 )
-# The options of `llvm.prefetch`: for reading, to keep in every level of the cache, as data.
-_PREFETCH_OPTIONS = INT(0), INT(3), INT(1)
 
 
 def aligned_rows(rows: int, columns: int) -> Array:
@@ -113,11 +110,8 @@ def prefetch(_: Any, matrix: Any, i: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         code = Emitter(context, builder, signature, args, LANES)
         row = code.row(0, code.index(1))
-        fetch_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT, INT, INT])
-        fetch = cgutils.get_or_insert_function(builder.module, fetch_type, "llvm.prefetch.p0")
         with code.along_row(0) as at:
-            line = builder.bitcast(at(row), cgutils.voidptr_t)
-            builder.call(fetch, [line, *_PREFETCH_OPTIONS])
+            code.prefetch(at(row))
 
     return types.void(matrix, i), emit
 
@@ -188,19 +182,3 @@ def shift_and_sum(
 
     result = types.UniTuple(types.float32, 2)
     return result(buffer, error, types.intp, types.intp, types.float32, types.intp), emit
-
-
-@instruction
-def add_at(_: Any, array: Any, start: Any, values: Any) -> Any:
-    """`array[start : start + len(values)] += values`, for float64, without a bounds check."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        code = Emitter(context, builder, signature, args, LANES)
-        vector = ir.VectorType(ir.DoubleType(), len(values))
-        added = ir.Constant(vector, ir.Undefined)
-        for lane, value in enumerate(cgutils.unpack_tuple(builder, args[2])):
-            added = builder.insert_element(added, value, INT(lane))
-        pointer = builder.bitcast(code.address(0, args[1]), vector.as_pointer())
-        builder.store(builder.fadd(builder.load(pointer, align=8), added), pointer, align=8)
-
-    return types.void(array, types.intp, values), emit

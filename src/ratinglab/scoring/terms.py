@@ -13,9 +13,7 @@ from ratinglab.data.catalogue import Catalogue
 from ratinglab.data.ratings import NO_TIME, Pairs, Ratings
 from ratinglab.data.stored import stored
 from ratinglab.scoring.base import Predictor
-from ratinglab.scoring.factor_arrays import CACHED_FLOATS, cosines
-from ratinglab.scoring.factor_arrays import effect_and_factors as effect_and_factors
-from ratinglab.scoring.factor_arrays import padded as padded
+from ratinglab.scoring.factor_arrays import CACHED_FLOATS, cosines, effect_and_factors
 from ratinglab.scoring.fold_in import FoldIn, Ridge, design_rows
 from ratinglab.scoring.side_information import FactWeights
 from ratinglab.scoring.update import one_blas_thread, update_terms

@@ -6,6 +6,7 @@ MLflow's client upgrades a database as it opens it, and cannot change where arti
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Literal, NamedTuple
 
 import sqlalchemy
@@ -52,13 +53,18 @@ def state(connection: Connection) -> Literal["new", "half-made", "other version"
     if "experiments" not in tables:
         return "new"
     revision = MigrationContext.configure(connection).get_current_revision()
-    if revision == ScriptDirectory(db_migrations.__path__[0]).get_current_head():
+    if revision == _current_revision():
         return "current"
     # MLflow adds the default experiment last, after all its migrations.
     for table in tables & {"experiments", "registered_models"}:
         if connection.scalar(text(f"SELECT COUNT(*) FROM {table}")):
             return "other version"
     return "half-made"
+
+
+@cache  # finding it imports all of MLflow's migrations
+def _current_revision() -> str | None:
+    return ScriptDirectory(db_migrations.__path__[0]).get_current_head()
 
 
 def locations(connection: Connection, containing: str = "") -> list[Location]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import mlflow
 from mlflow import MlflowClient, entities
+from mlflow.exceptions import MlflowException
 from mlflow.utils.name_utils import _GENERATOR_NOUNS, _GENERATOR_PREDICATES
 
 from ratinglab.errors import RatinglabError
@@ -90,7 +91,11 @@ class Run:
     def log_dataset(self, name: str, digest: str) -> None:
         """Fill the UI's dataset column."""
         dataset = entities.Dataset(name[:250], digest, "local", json.dumps({"uri": name}))
-        self.client.log_inputs(self.id, [entities.DatasetInput(dataset)])
+        inputs = [entities.DatasetInput(dataset)]
+        try:
+            self.client.log_inputs(self.id, inputs)
+        except MlflowException:  # another run added this dataset at the same moment; now it exists
+            self.client.log_inputs(self.id, inputs)
 
     @contextmanager
     def artifacts(self) -> Iterator[Path]:

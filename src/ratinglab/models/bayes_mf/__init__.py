@@ -3,6 +3,5 @@
 Read `model`, `fit` and `chain` first. An owner is a user or an item, whichever is being redrawn,
 and its partners are the items that it rated or the users who rated it.
 
-A constant that is "set by hand" was fixed when the model was written. No comparison with other
-values is on record: the benchmarks measure only the model as a whole.
+A constant that is "set by hand" is a judgement: it was not compared with other values.
 """

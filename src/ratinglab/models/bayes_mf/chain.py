@@ -6,16 +6,18 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ratinglab.arrays import Array, order_in_time, stable_order
+from ratinglab.arrays import Array, chunks, order_in_time, stable_order
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.kernels import in_threads
 from ratinglab.models.bayes_mf.attributes import AttributeFeatures
-from ratinglab.models.bayes_mf.features import Embedding, embed, feature_blocks
+from ratinglab.models.bayes_mf.features import Embedding, Features, embed, find_features
 from ratinglab.models.bayes_mf.paths import Paths
 from ratinglab.models.bayes_mf.prior import Prior
-from ratinglab.models.bayes_mf.side import Shard, Side
+from ratinglab.models.bayes_mf.shards import Shard
+from ratinglab.models.bayes_mf.side import Side
 from ratinglab.scoring.posterior.ordinal import Ordinal
+from ratinglab.scoring.terms import Terms
 
 DAY = 86_400
 # All set by hand. The time scales of a user's paths, in seconds: ratings sent together, a run of
@@ -25,12 +27,14 @@ _ITEM_SCALES = (300.0 * DAY,)  # an item's reputation changes slowly,
 _ITEM_TICK = 7 * DAY  # so its ratings of one week can share a knot
 # The shapes of the Gamma priors of the noise precisions: users differ more than items do.
 _USER_NOISE_SHAPE, _ITEM_NOISE_SHAPE = 6.0, 30.0
+_USER_AMPLITUDE_DEVIATION = 0.33  # of its logarithm. Items have none: it gained nothing
 _NOISE_RATE_PRIOR = 0.1  # the rate of the vague prior of the users' Gamma rate
 # Where the sampled priors start. This matters on sparse data, which moves them slowly.
 _EFFECT_PRECISION, _FACTOR_PRECISION = 8.0, 18.0
-_USER_AMPLITUDE, _ITEM_AMPLITUDE = 0.12, 0.07
+_USER_DRIFT, _ITEM_DRIFT = 0.12, 0.07
 _OVERRELAXATION = 0.9  # 0 is plain Gibbs sampling, and 1 would add no fresh noise
 _PLAIN_SWEEPS = 4  # far from the posterior, overrelaxation only overshoots
+_BATCH = 1 << 17  # ratings that a thread scores at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +43,12 @@ class ChainData:
 
     ratings: Ratings  # by user, then by time
     by_item: Array  # rows of `ratings` by item, then by time
+    users_items: SparseRows
+    items_users: SparseRows
     user_embedding: Embedding
-    item_embedding: Embedding
-    user_features: list[Array]
-    item_features: list[Array]
+    audiences: Array  # the scores of the items' embedding
+    user_features: Features
+    item_features: Features
     user_attributes: AttributeFeatures | None
     item_attributes: AttributeFeatures | None
 
@@ -50,16 +56,21 @@ class ChainData:
     def of(cls, train: Ratings, random: np.random.Generator, threads: int) -> "ChainData":
         """Sort these ratings, and find their features."""
         ratings = train.take(_order(train.user, train.timestamp))
-        users = embed(ratings.user, ratings.item, random, threads)
-        items = embed(ratings.item, ratings.user, random, threads)
+        by_item = _order(ratings.item, ratings.timestamp)
+        users_items = SparseRows.from_counts(train.user_counts, ratings.item)
+        items_users = SparseRows.from_counts(train.item_counts, ratings.user[by_item])
+        users = embed(users_items, train.item_counts, random, threads)
+        items = embed(items_users, train.user_counts, random, threads).scores
         facts, described = train.facts if train.catalogue else None, train.user_attributes
         return cls(
             ratings,
-            by_item=_order(ratings.item, ratings.timestamp),
+            by_item=by_item,
+            users_items=users_items,
+            items_users=items_users,
             user_embedding=users,
-            item_embedding=items,
-            user_features=feature_blocks(train.user_counts, users, None, random),
-            item_features=feature_blocks(train.item_counts, items, facts, random),
+            audiences=items,
+            user_features=find_features(train.user_counts, users.scores, None, random),
+            item_features=find_features(train.item_counts, items, facts, random),
             user_attributes=AttributeFeatures.of(described and described.of(train.users)),
             item_attributes=AttributeFeatures.of(None if facts is None else facts.attributes),
         )
@@ -91,18 +102,20 @@ class Chain:
         threads: int,
     ) -> None:
         self.data, self.factors, self.link = data, factors, link
-        self._random, self._threads = random, threads
+        self._random, self.threads = random, threads
         self.observed: Array | None = None  # the ratings that the chain may use, if not all
         self.sweeps = 0
         self.users, self.items = _users(data, factors, random), _items(data, factors, random)
         ratings = data.ratings
-        self._scores = self._standardise(ratings.rating)
-        self.residual = self._scores.copy()
-        for shard in self.users.shards:
-            user, item = ratings.user[shard.rows], ratings.item[shard.rows]
-            self.residual[shard.rows] -= np.einsum(
-                "ij,ij->i", self.users.values[user], self.items.values[item]
-            )
+        self.residual = self._standardise(ratings.rating)
+        if link is not None:
+            self._scores = self.residual.copy()
+        start = Terms(0.0, user_factors=self.users.values, item_factors=self.items.values)
+
+        def subtract(rows: slice) -> None:
+            self.residual[rows] -= start.total(ratings.take(rows))
+
+        in_threads(subtract, chunks(len(ratings), _BATCH), threads)
 
     def _standardise(self, values: Array) -> Array:
         ratings = self.data.ratings
@@ -114,12 +127,13 @@ class Chain:
         overrelaxation = _OVERRELAXATION if self.sweeps > _PLAIN_SWEEPS else 0.0
         for side, redraw in ((self.items, self._redraw_items), (self.users, self._redraw_users)):
             work = partial(redraw, overrelaxation=overrelaxation)
-            statistics = in_threads(work, side.shards, self._threads)
+            statistics = in_threads(work, side.shards, self.threads)
             side.redraw_priors(statistics, overrelaxation, self._random)
         # The items' precisions stay around 1, and the users' carry the overall level.
-        shape = 1 + self.users.noise_shape * len(self.users.counts)
-        rate = _NOISE_RATE_PRIOR + float(self.users.noise_precision.sum())
-        self.users.noise_rate = self._random.gamma(shape) / rate
+        users = self.users
+        shape = 1 + users.noise_shape * len(users.counts)
+        rate = _NOISE_RATE_PRIOR + float((users.noise_precision * users.amplitudes**2).sum())
+        users.noise_rate = self._random.gamma(shape) / rate
 
     def _redraw_items(self, shard: Shard, overrelaxation: float) -> Array:
         rows = self.data.by_item[shard.rows].astype(np.intp)
@@ -151,35 +165,31 @@ class Chain:
 
 
 def _users(data: ChainData, factors: int, random: np.random.Generator) -> Side:
-    ratings, paths = data.ratings, None
-    partners = SparseRows.from_counts(ratings.user_counts, ratings.item)
+    ratings, partners, paths = data.ratings, data.users_items, None
     if ratings.timestamp is not None:
         times = SparseRows(partners.indptr, ratings.timestamp)
-        paths = Paths(times, tuple(USER_SCALES.values()), _USER_AMPLITUDE)
+        paths = Paths(times, tuple(USER_SCALES.values()), _USER_DRIFT)
     prior = Prior(
         data.user_features,
         data.user_attributes,
         mean=np.array([0, 1] + [0] * factors),
         precision=np.array([_EFFECT_PRECISION] + [_FACTOR_PRECISION] * (1 + factors)),
-        owners=len(partners),
     )
-    return Side(partners, prior, paths, _USER_NOISE_SHAPE, random)
+    return Side(partners, prior, paths, _USER_NOISE_SHAPE, _USER_AMPLITUDE_DEVIATION, random)
 
 
 def _items(data: ChainData, factors: int, random: np.random.Generator) -> Side:
-    ratings, paths = data.ratings, None
-    partners = SparseRows.from_counts(ratings.item_counts, ratings.user[data.by_item])
+    ratings, partners, paths = data.ratings, data.items_users, None
     if ratings.timestamp is not None:
         ticks = ratings.timestamp[data.by_item] // _ITEM_TICK * _ITEM_TICK + _ITEM_TICK // 2
-        paths = Paths(SparseRows(partners.indptr, ticks), _ITEM_SCALES, _ITEM_AMPLITUDE)
+        paths = Paths(SparseRows(partners.indptr, ticks), _ITEM_SCALES, _ITEM_DRIFT)
     prior = Prior(
         data.item_features,
         data.item_attributes,
         mean=np.array([1, 0] + [0] * factors),
         precision=np.array([0, _EFFECT_PRECISION] + [_FACTOR_PRECISION] * factors),
-        owners=len(partners),
     )
-    return Side(partners, prior, paths, _ITEM_NOISE_SHAPE, random)
+    return Side(partners, prior, paths, _ITEM_NOISE_SHAPE, 0.0, random)
 
 
 def _order(owner: Array, times: Array | None) -> Array:

@@ -9,12 +9,12 @@ from ratinglab.data.ratings import Ratings
 from ratinglab.models.bayes_mf.attributes import AttributeFeatures, fit_attribute_weights
 from ratinglab.models.bayes_mf.chain import ChainData
 from ratinglab.models.bayes_mf.features import Embedding
+from ratinglab.scoring.factor_arrays import effect_and_factors
 from ratinglab.scoring.fold_in import Ridge
 from ratinglab.scoring.posterior.posterior import Posterior
 from ratinglab.scoring.posterior.unknown_ids import with_unknown_effects
 from ratinglab.scoring.posterior.variance import NOISE, PredictiveVariance
 from ratinglab.scoring.side_information import AttributeWeights, FactWeights
-from ratinglab.scoring.terms import effect_and_factors
 
 # All set by hand.
 _INFLATION = 2.0  # of a new user's prior variance: users vary more than their posterior means do

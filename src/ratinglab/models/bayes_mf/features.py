@@ -8,10 +8,11 @@ from scipy.sparse import csr_array, sparray
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.catalogue import Catalogue
+from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.kernels import in_threads
 
-# All set by hand.
-_RANK = 384  # of the who-rated-what matrix
+_RANK = 192  # of the who-rated-what matrix; twice as much gained nothing on inner cuts
+# The rest is set by hand.
 _BANDS = (0, 8, 32, 128, _RANK)  # its principal components share a prior within each band
 _FREE_CELLS = 3_000_000  # of features, that any data can afford; two more come with each rating
 _DAMPING = 0.35  # a partner counts for (its ratings)^-this: a rare taste says more
@@ -34,13 +35,16 @@ class Embedding:
     offset: Array
 
 
-def embed(owner: Array, partner: Array, random: np.random.Generator, threads: int) -> Embedding:
+def embed(
+    rows: SparseRows, partner_counts: Array, random: np.random.Generator, threads: int
+) -> Embedding:
     """A randomized PCA of the owners' sets of partners."""
-    counts, damping = np.bincount(owner), (np.bincount(partner) ** -_DAMPING).astype(np.float32)
-    values = (counts**-0.5).astype(np.float32)[owner] * damping[partner]
-    matrix = csr_array((values, (owner, partner)))
+    damping = (partner_counts**-_DAMPING).astype(np.float32)
+    values = np.repeat((rows.counts**-0.5).astype(np.float32), rows.counts) * damping[rows.indices]
+    indptr = rows.indptr.astype(np.int32) if len(values) < 2**31 else rows.indptr  # saves a copy
+    matrix = csr_array((values, rows.indices, indptr), shape=(len(rows), len(damping)))
     # At this rank the features cost a sweep no more than the ratings do.
-    rank = min(_RANK, (2 * len(owner) + _FREE_CELLS) // max(matrix.shape))
+    rank = min(_RANK, (2 * len(values) + _FREE_CELLS) // max(matrix.shape))
 
     def multiply(sparse: sparray, dense: Array) -> Array:
         blocks = np.array_split(dense, dense.shape[1] // _COLUMNS + 1, axis=1)
@@ -60,18 +64,37 @@ def embed(owner: Array, partner: Array, random: np.random.Generator, threads: in
     scores = project(basis)
     axes = _principal_axes(scores, 1e-6)[:, :rank]
     basis = basis @ axes
-    return Embedding(scores @ axes, damping[:, None] * basis, matrix.mean(axis=0) @ basis)
+    typical = np.full(len(rows), 1 / len(rows), np.float32) @ matrix
+    return Embedding(scores @ axes, damping[:, None] * basis, typical @ basis)
 
 
-def feature_blocks(
-    counts: Array, embedding: Embedding, facts: Catalogue | None, random: np.random.Generator
-) -> list[Array]:
-    """Blocks of centred features, each with orthogonal columns and rows of about unit length."""
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A row per owner, in blocks of columns. The first block is the intercept."""
+
+    matrix: Array
+    blocks: list[slice]
+
+    @classmethod
+    def of(cls, blocks: list[Array], owners: int) -> "Features":
+        """These blocks, after an intercept."""
+        blocks = [np.ones((owners, 1), np.float32), *blocks]
+        ends = np.cumsum([0, *(block.shape[1] for block in blocks)])
+        return cls(np.hstack(blocks, dtype=np.float32), [slice(*pair) for pair in pairwise(ends)])
+
+
+def find_features(
+    counts: Array, scores: Array, facts: Catalogue | None, random: np.random.Generator
+) -> Features:
+    """Blocks of centred features, each with orthogonal columns and rows of about unit length.
+
+    `scores` are those of the owners' embedding.
+    """
     activity = _standardise(np.log(counts))
     blocks = [np.column_stack([activity, _standardise(activity**2) / 2])]
-    blocks += [embedding.scores[:, first:last] for first, last in pairwise(_BANDS)]
-    if embedding.scores.shape[1] > _KERNEL_RANK:
-        blocks.append(_kernel_features(embedding.scores, random))
+    blocks += [scores[:, first:last] for first, last in pairwise(_BANDS)]
+    if scores.shape[1] > _KERNEL_RANK:
+        blocks.append(_kernel_features(scores, random))
     if facts is not None:
         genres = facts.indicators(facts.fact_names("genre"))
         blocks.append(genres[:, np.argsort(-genres.sum(axis=0))[:_GENRES]].toarray())
@@ -81,7 +104,8 @@ def feature_blocks(
             blocks.append(np.exp(-np.abs(facts.year[:, None] - knots) / _YEAR_SCALE))
     blocks = [(block - block.mean(axis=0)).astype(np.float32) for block in blocks]
     blocks = [block @ _principal_axes(block, _NEGLIGIBLE) for block in blocks]
-    return [block / (np.linalg.norm(block) / len(block) ** 0.5) for block in blocks if block.size]
+    blocks = [block / (np.linalg.norm(block) / len(block) ** 0.5) for block in blocks if block.size]
+    return Features.of(blocks, len(counts))
 
 
 def unit_rows(matrix: Array) -> Array:

@@ -1,11 +1,10 @@
 """The sampled prior of one side's rows: a regression on their features."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from ratinglab.arrays import Array
 from ratinglab.models.bayes_mf.attributes import AttributeFeatures, AttributeRegression
+from ratinglab.models.bayes_mf.features import Features
 
 # Set by hand:
 _SHRINKAGE_SHAPE = 4.0  # of the Gamma prior that ties a block's precisions together
@@ -24,28 +23,25 @@ class Prior:
 
     def __init__(
         self,
-        blocks: list[Array],
+        features: Features,
         attributes: AttributeFeatures | None,
         mean: Array,
         precision: Array,
-        owners: int,
     ) -> None:
-        blocks = [np.ones((owners, 1)), *blocks]
-        self.features = np.hstack(blocks, dtype=np.float32)
+        self.features, blocks = features.matrix, features.blocks
         self.weights = np.zeros((self.features.shape[1], len(mean)), np.float32)
         self.weights[0] = mean
         self.precision = precision.astype(np.float32)  # 0 marks a column that is fixed
         self.free = precision > 0
-        self._gram = (self.features.T @ self.features).astype(np.float64)
-        ends = np.cumsum([0, *(block.shape[1] for block in blocks)])
-        self._blocks = [slice(first, last) for first, last in pairwise(ends)]
-        self._shrinkage = np.full((len(blocks), self.free.sum()), _INITIAL_SHRINKAGE)
+        self._gram = self.features.T @ self.features
+        self._blocks = blocks
+        self._shrinkage = np.full((len(blocks), self.free.sum()), _INITIAL_SHRINKAGE, np.float32)
         self._shrinkage[0] = 0  # the intercept has a flat prior
         self._rates = np.full(len(blocks), 1 / _INITIAL_SHRINKAGE)
-        self._attributes = None
+        self.has_attributes, self._attributes = attributes is not None, None
         if attributes is not None:
             self._attributes = AttributeRegression(attributes, self.free.sum())
-            self._from_attributes = np.zeros((owners, len(mean)), np.float32)
+            self._from_attributes = np.zeros((len(self.features), len(mean)), np.float32)
 
     def mean(self, owners: slice) -> Array:
         """The prior mean of these owners' rows."""
@@ -55,10 +51,9 @@ class Prior:
         return mean
 
     def redraw_attributes(self, rows: Array, random: np.random.Generator) -> None:
-        """Redraw the regression on any attributes, given all owners' rows."""
-        if self._attributes is None:
-            return
-        before = (rows[:, : len(self.free)] - self.mean(slice(None)))[:, self.free]
+        """Redraw the regression on the attributes, given all owners' rows."""
+        assert self._attributes is not None
+        before = (rows - self.mean(slice(None)))[:, self.free]
         errors = before.copy()
         self._attributes.redraw(errors, self.precision[self.free], random)
         self._from_attributes[:, self.free] += before - errors
@@ -68,21 +63,20 @@ class Prior:
     ) -> None:
         """Redraw everything, given `features.T @ errors` and the errors' sums of squares."""
         free = self.free
-        precision, products = self.precision[free], products[:, free]
-        old = self.weights[:, free].astype(np.float64)
-        moves = np.zeros_like(old)
+        precision, squares = self.precision[free], squares[free]
+        old, products = self.weights[:, free], products[:, free].astype(np.float32)
+        moves, normals = np.zeros_like(old), random.standard_normal(old.shape, np.float32)
         for number, block in enumerate(self._blocks):
-            shrinkage = self._shrinkage[number]
-            variance = 1 / (self._gram.diagonal()[block, None] * precision + shrinkage)
-            unexplained = products[block] - self._gram[block] @ moves
+            shrinkage, sizes = self._shrinkage[number], self._gram.diagonal()[block, None]
+            variance = 1 / (sizes * precision + shrinkage)
+            unexplained = products[block] - self._gram[block, : block.start] @ moves[: block.start]
             gradient = unexplained * precision - shrinkage * old[block]
-            normals = random.standard_normal(variance.shape)
-            noise = np.sqrt((1 - overrelaxation**2) * variance) * normals
-            moves[block] = (1 + overrelaxation) * gradient * variance + noise
+            noise = np.sqrt((1 - overrelaxation**2) * variance) * normals[block]
+            moves[block] = move = (1 + overrelaxation) * gradient * variance + noise
+            squares += (move * (sizes * move - 2 * unexplained)).sum(axis=0)
             if number > 0:
-                self._redraw_shrinkage(number, old[block] + moves[block], random)
+                self._redraw_shrinkage(number, old[block] + move, random)
         self.weights[:, free] = old + moves
-        squares = squares[free] + (moves * (self._gram @ moves - 2 * products)).sum(axis=0)
         shape = 1 + len(self.features) / 2
         self.precision[free] = random.gamma(shape, 1 / (_PRECISION_RATE + squares.clip(0) / 2))
 

@@ -1,7 +1,5 @@
 """From the average of a chain to the terms that are saved."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -16,6 +14,7 @@ from ratinglab.scoring.posterior.posterior import Posterior
 from ratinglab.scoring.posterior.variance import NOISE, PredictiveVariance
 from ratinglab.scoring.terms import TimeTerm
 
+SAMPLE = 50_000  # ratings that measure a deviation to a fraction of a percent
 _GAUSSIAN_HALF_WIDTH = 1.2816  # 80% of a Gaussian lies within this many standard deviations
 _COUNTS = 2.0 ** np.arange(12) - 1  # of ratings, for which a new user's variance is tabulated
 _DRIFT_LEFT = 0.5  # the share of a path's variance that ratings leave unexplained; set by hand
@@ -39,8 +38,8 @@ def summarise(average: Average) -> Posterior:
         mean=ratings.mean + average.mean * unit,
         user_effect=user_effect,
         item_effect=item_effect,
-        user_factors=average.users.factors * unit**0.5,
-        item_factors=average.items.factors * unit**0.5,
+        user_factors=average.users.factors[:, : average.used] * unit**0.5,
+        item_factors=average.items.factors[:, : average.used] * unit**0.5,
         time_terms=time_terms,
         variance=_predictive_variance(average),
         half_width=_GAUSSIAN_HALF_WIDTH,
@@ -78,14 +77,20 @@ def _posterior_variance(side: Side, other: Side, information: Array) -> Array:
     # With no rating there are no features either, and the whole population is possible.
     variance[information == 0] = mean_squares @ side.values.var(axis=0)[: len(free)][free]
     if side.paths is not None:
-        drift = np.square(side.paths.amplitude).sum(axis=0).mean()
+        drift = np.square(side.paths.amplitudes).sum(axis=1).mean()
         variance += drift * np.where(information == 0, 1, _DRIFT_LEFT)
     return variance
 
 
-def effect_sizes(posterior: Posterior, rows: Ratings) -> pd.DataFrame:
-    """The standard deviation of each term over these ratings, which go user by user."""
-    terms = posterior.terms(replace(rows, timestamp=None))
+def sample(ratings: Ratings) -> Ratings:
+    """At most `SAMPLE` ratings, evenly spaced."""
+    return ratings.take(slice(None, None, len(ratings) // SAMPLE + 1))
+
+
+def effect_sizes(posterior: Posterior, ratings: Ratings) -> pd.DataFrame:
+    """The standard deviation of each term over these ratings."""
+    rows = sample(ratings)
+    terms = posterior.terms(rows)
     sizes = {name: terms[name].std() for name in ("user", "item", "factors")}
     for term in posterior.time_terms:
         assert rows.timestamp is not None
@@ -95,7 +100,8 @@ def effect_sizes(posterior: Posterior, rows: Ratings) -> pd.DataFrame:
                 sizes[f"user drift: {name}"] = path.std() * term.unit
         else:
             sizes["item drift"] = term.effect(rows.user, rows.item, rows.timestamp).std()
-    if "residual neighbours" in terms:
-        sizes["residual neighbours"] = terms["residual neighbours"].std()
+    for name in ("residual neighbours", "sitting"):
+        if name in terms:
+            sizes[name] = terms[name].std()
     sizes["noise"] = np.sqrt(posterior.variance.users[rows.user, NOISE].mean())
     return pd.DataFrame({"effect": list(sizes), "deviation": np.array(list(sizes.values()), float)})

@@ -1,14 +1,15 @@
 """Users' and items' effects as they wander through time."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from ratinglab.arrays import Array, chunks, look_up, stable_order
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
-from ratinglab.scoring.terms import TimeTerm, padded
+from ratinglab.scoring.factor_arrays import padded
+from ratinglab.scoring.posterior.timelines import bisect, own_entries, since_origin
+from ratinglab.scoring.terms import TimeTerm
 
 _NO_KNOT = np.float32(1e18)  # the distance in seconds to a knot that does not exist
 _BATCH = 1 << 14  # pairs whose temporaries fit the processor's cache
@@ -22,26 +23,11 @@ def correlation(seconds: Array, scale: float) -> Array:
 
 def quantise(values: Array) -> tuple[Array, float]:
     """The values as int8, and their unit."""
-    unit = max(float(np.abs(values).max()), 1e-30) / 127
-    return np.rint(values / unit).astype(np.int8), unit
-
-
-def group_into_knots(times: SparseRows) -> tuple[SparseRows, Array]:
-    """From each owner's rising times: its distinct ones, and the indptr of their ratings."""
-    starts_knot = np.diff(times.indices, prepend=times.indices[0]) != 0
-    starts_knot[times.indptr[:-1]] = True
-    rating_indptr = np.append(np.flatnonzero(starts_knot), len(times.indices))
-    knots = SparseRows(np.searchsorted(rating_indptr, times.indptr), times.indices[starts_knot])
-    return knots, rating_indptr
-
-
-def since_origin(knots: SparseRows) -> tuple[int, SparseRows]:
-    """The earliest time, and the knots in seconds since then, in four bytes if they fit."""
-    origin = int(knots.indices.min())
-    times = knots.indices - origin
-    return origin, SparseRows(
-        knots.indptr, times.astype(np.uint32) if times.max() < 2**32 else times
-    )
+    unit = max(float(values.max()), -float(values.min()), 1e-30) / 127
+    flat, rounded = values.ravel(), np.empty(values.size, np.int8)
+    for part in chunks(values.size):
+        rounded[part] = np.rint(flat[part] / unit)
+    return rounded.reshape(values.shape), unit
 
 
 @stored("drift")
@@ -73,17 +59,15 @@ class Drift(TimeTerm):
         return centred
 
     def paths_at(self, user: Array, timestamp: Array) -> list[Array]:
-        """Each scale's path at these times, in `unit`. The users must rise."""
-        time, first_key = timestamp - self.origin, user.astype(np.int64) * self._span
-        low, high = np.searchsorted(self._keys, [first_key[0], first_key[-1] + self._span])
-        key = first_key + time.clip(-1, self._span - 1)
-        after = low + np.searchsorted(self._keys[low:high], key, side="right")
+        """Each scale's path at these times, in `unit`."""
+        time = timestamp - self.origin
+        first, stop = own_entries(self.knots, user)
+        after = bisect(self.knots.indices, first, stop, time)
         before = after - 1
 
         def distance(knot: Array) -> Array:
-            knot_time = self._keys.take(knot, mode="clip") - first_key
-            own = (knot_time >= 0) & (knot_time < self._span) & (knot >= low) & (knot < high)
-            return np.where(own, np.abs(time - knot_time).astype(np.float32), _NO_KNOT)
+            seconds = np.abs(time - self.knots.indices.take(knot, mode="clip")).astype(np.float32)
+            return np.where((knot >= first) & (knot < stop), seconds, _NO_KNOT)
 
         since, until = distance(before), distance(after)
         has_knots = np.minimum(since, until) < _NO_KNOT
@@ -107,21 +91,11 @@ class Drift(TimeTerm):
         times = self.knots.indices.astype(np.int64) + self.origin
         table = SparseRows(self.knots.indptr, times, self.values.T)
         table = table.with_rows(users, replace(knots, data=np.rint(paths).astype(np.int8)), n_users)
-        origin, knots = since_origin(table)
+        origin, knots = since_origin(replace(table, data=None))
         return replace(self, origin=origin, knots=knots, values=table.values.T.copy(), means=means)
 
     def for_new_users(self) -> None:
         return None
-
-    @cached_property
-    def _span(self) -> int:
-        return int(self.knots.indices.max()) + 2
-
-    @cached_property
-    def _keys(self) -> Array:
-        """user x span + time for each knot: one sorted array in which to search for both."""
-        keys: Array = np.repeat(np.arange(len(self.knots)) * self._span, self.knots.counts)
-        return np.add(keys, self.knots.indices, out=keys, dtype=np.int64, casting="unsafe")
 
 
 @stored("item_periods")

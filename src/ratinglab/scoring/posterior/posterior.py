@@ -10,11 +10,13 @@ from ratinglab.arrays import Array, chunks, look_up
 from ratinglab.data.attributes import Attributes
 from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.stored import stored
+from ratinglab.scoring.factor_arrays import effect_and_factors, padded
 from ratinglab.scoring.fold_in import Ridge, design_rows
 from ratinglab.scoring.posterior.ordinal import Ordinal
 from ratinglab.scoring.posterior.residual_neighbours import ResidualNeighbours
+from ratinglab.scoring.posterior.sittings import Sittings
 from ratinglab.scoring.posterior.variance import PredictiveVariance
-from ratinglab.scoring.terms import Terms, effect_and_factors, padded
+from ratinglab.scoring.terms import Terms
 
 _EM_STEPS = 4  # in folding in behind a link; set by hand
 # Behind a link, leaving out each of n ratings costs n^2. Past this n it would take over a twentieth
@@ -25,7 +27,10 @@ _LONG_HISTORY = 400
 @stored("posterior")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Posterior(Terms):
-    """A score, the sum of the terms and of the residual neighbours, which `link` makes a rating."""
+    """The terms and the residual neighbours add up to a score, which `link` makes a rating.
+
+    The user's other ratings of the same sitting then move that a little.
+    """
 
     variance: PredictiveVariance
     half_width: float  # of the 80% interval, in standard deviations
@@ -37,12 +42,27 @@ class Posterior(Terms):
     unknown_item_effect: Array | None = None
     # Marks the users who have only attributes, which add to what an unknown user gets.
     without_ratings: Array | None = None
+    sittings: Sittings | None = None
 
     def predict(self, pairs: Pairs) -> Array:
-        score = self.total(pairs)
+        if self.sittings is None or pairs.timestamp is None:
+            return self._with_neighbours(self.total(pairs), pairs)
+        prediction, features = self.sitting_features(pairs)
+        moved: Array = prediction + features @ self.sittings.coefficients
+        return moved
+
+    def sitting_features(self, pairs: Pairs) -> tuple[Array, Array]:
+        """The predictions without the sittings' term, and its features."""
+        assert self.sittings is not None
+        terms = super().terms(pairs)
+        prediction = self._with_neighbours(np.sum(list(terms.values()), axis=0), pairs)
+        deviation = self.variance.deviation(pairs.user, pairs.item)
+        return prediction, self.sittings.features(pairs, prediction, deviation, terms["time"])
+
+    def _with_neighbours(self, total: Array, pairs: Pairs) -> Array:
         if self.residual_neighbours is not None:
-            score += self.residual_neighbours.effect(pairs)
-        return self._rating(score, pairs.user, pairs.item)
+            total += self.residual_neighbours.effect(pairs)
+        return self._rating(total, pairs.user, pairs.item)
 
     def predict_grid(self, users: Array, items: Array) -> Array:
         score = super().predict_grid(users, items)
@@ -56,9 +76,16 @@ class Posterior(Terms):
             terms[name] = terms[name] + effect
         if self.residual_neighbours is not None:
             terms["residual neighbours"] = self.residual_neighbours.effect(pairs)
+        if self.sittings is not None:
+            terms["sitting"] = np.zeros(len(pairs))
+            if pairs.timestamp is not None:
+                terms["sitting"] += self.sitting_features(pairs)[1] @ self.sittings.coefficients
         if self.link is not None:
             terms["link"] = self.predict(pairs) - sum(terms.values())
         return terms
+
+    def without_users(self) -> Self:
+        return replace(super().without_users(), sittings=None)
 
     def _rating(self, score: Array, user: Array, item: Array) -> Array:
         for _, effect in self._unknown_effects(user, item):

@@ -11,10 +11,10 @@ from ratinglab.arrays import Array, chunks, look_up, ranges, stable_order
 from ratinglab.data.ratings import Pairs, Ratings
 from ratinglab.data.sparse_rows import SparseRows
 from ratinglab.data.stored import stored
-from ratinglab.scoring.terms import padded
+from ratinglab.scoring.factor_arrays import padded
 
 # Both keep what is read at random in the processor's cache, and change no result.
-_USERS = 128  # whose residuals are laid out at once, as a dense table
+_ENTRIES, _CELLS = 1 << 14, 1 << 26  # of the dense table in which some users' residuals lie at once
 _PAIRS = 1 << 12  # looked up in that table at once
 
 
@@ -93,8 +93,10 @@ class ResidualNeighbours:
         known = np.flatnonzero(known_user & (pairs.item >= 0) & (pairs.item < n_items))
         rows = known.take(stable_order(pairs.user.take(known)))
         user = pairs.user.take(rows)
-        table, offsets = np.zeros(_USERS * n_items, np.int8), np.arange(_USERS) * n_items
-        bounds = np.flatnonzero(np.diff(user // _USERS, prepend=-1, append=-1))
+        per_table = _ENTRIES * len(residuals) // max(len(residuals.indices), 1)
+        per_table = max(min(per_table, _CELLS // n_items, len(residuals)), 1)
+        table, offsets = np.zeros(per_table * n_items, np.int8), np.arange(per_table) * n_items
+        bounds = np.flatnonzero(np.diff(user // per_table, prepend=-1, append=-1))
         for begin, end in pairwise(bounds.tolist()):
             first, stop = user[begin], user[end - 1] + 1
             entries = slice(residuals.indptr[first], residuals.indptr[stop])

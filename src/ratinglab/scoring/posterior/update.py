@@ -12,13 +12,15 @@ import numpy as np
 from ratinglab.arrays import CHUNK, Array, order_in_time
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.sparse_rows import SparseRows
+from ratinglab.scoring.factor_arrays import effect_and_factors, padded
 from ratinglab.scoring.fold_in import Ridge
-from ratinglab.scoring.posterior.drift import Drift, group_into_knots
+from ratinglab.scoring.posterior.drift import Drift
 from ratinglab.scoring.posterior.posterior import Posterior
 from ratinglab.scoring.posterior.smoother import Smoother
+from ratinglab.scoring.posterior.timelines import group_into_knots
 from ratinglab.scoring.posterior.unknown_ids import with_unknown_effects
 from ratinglab.scoring.posterior.variance import POSTERIOR
-from ratinglab.scoring.terms import Terms, effect_and_factors, padded
+from ratinglab.scoring.terms import Terms
 from ratinglab.scoring.update import has_new_rows, move_items, with_new_ids
 
 # Of backfitting between a user's paths and factors. On early cuts of MovieLens 1M, a second round
@@ -42,6 +44,8 @@ def update_posterior(posterior: Posterior, ratings: Ratings, new: Array) -> Post
     noise = np.sqrt(posterior.variance.typical_noise)
     posterior = move_items(posterior, ratings, new, innovations, noise)
     posterior = _with_residuals(posterior, histories, is_new)
+    if posterior.sittings is not None:
+        posterior = replace(posterior, sittings=posterior.sittings.renewed(histories))
     return with_unknown_effects(_with_item_variances(posterior, ratings, new), ratings)
 
 

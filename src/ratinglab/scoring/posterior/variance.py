@@ -8,7 +8,7 @@ import numpy as np
 from ratinglab.arrays import Array, sum_by
 from ratinglab.data.ratings import Ratings
 from ratinglab.data.stored import stored
-from ratinglab.scoring.terms import padded
+from ratinglab.scoring.factor_arrays import padded
 
 NOISE, POSTERIOR = 0, 1  # the columns of `users` and `items`
 
