@@ -60,3 +60,8 @@ def test_a_model_or_a_json_document_that_cannot_fit_is_refused(small, monkeypatc
         load(tmp_path / "model")
     with pytest.raises(RatinglabError, match="save it as CSV or JSON Lines"):
         load_ratings(tmp_path / "ratings.json")
+    small.to_frame().to_json(tmp_path / "ratings.json.gz", orient="records")
+    room = 5 * (tmp_path / "ratings.json").stat().st_size
+    monkeypatch.setattr(memory, "free_memory", lambda: room)
+    with pytest.raises(RatinglabError, match="save it as CSV or JSON Lines"):
+        load_ratings(tmp_path / "ratings.json.gz")

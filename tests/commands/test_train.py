@@ -9,6 +9,10 @@ import pandas as pd
 import pytest
 
 import ratinglab
+from ratinglab.commands.train import identity
+from ratinglab.models.bayes_mf.model import BayesMf
+from ratinglab.settings.options import RunKeys
+from ratinglab.training.prepare import prepare
 from tests.processes import ROOT, artifacts_of, command, runs_of
 from tests.synthetic import Stubborn
 
@@ -154,3 +158,10 @@ def test_resume_refuses_other_genres(store, small):
     result = ratinglab.track("mean", small)
     with pytest.raises(ratinglab.RatinglabError, match="other titles, genres or years"):
         ratinglab.track("mean", replace(small, catalogue=None), resume=result.run_id)
+
+
+def test_the_identity_of_a_default_bayes_mf_run_is_that_of_earlier_releases(small):
+    prepared = prepare(RunKeys(), 1, small)
+    earlier = identity(BayesMf(factors=46, sweeps=400), RunKeys(), prepared)
+    assert list(identity(BayesMf(), RunKeys(), prepared).items()) == list(earlier.items())
+    assert identity(BayesMf(factors=14), RunKeys(), prepared) != earlier

@@ -10,6 +10,7 @@ from ratinglab.data.splits import Splitter
 from ratinglab.errors import RatinglabError
 from ratinglab.evaluation.predictions import measure_predictions, prediction_table
 from ratinglab.models.base import FitLog
+from ratinglab.models.bayes_mf import calibration
 from ratinglab.models.bayes_mf.average import truncate_product
 from ratinglab.models.bayes_mf.features import Features
 from ratinglab.models.bayes_mf.model import BayesMf
@@ -255,6 +256,16 @@ def test_auto_follows_the_size_and_the_density(users, per_user, factors, sweeps)
     assert BayesMf(factors="7", sweeps="auto")._factors(ratings) == 7
     with pytest.raises(RatinglabError, match="factors=0: should be greater than or equal to 1"):
         BayesMf(factors=0)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_few_huge_users_still_give_a_calibration_set(seed, monkeypatch):
+    monkeypatch.setattr(calibration, "_MAX_HISTORIES", 3000)
+    rows = np.arange(30_000)
+    ratings = rated(rows // 3000, rows % 3000, rows % 5)
+    held = ~calibration.outside_calibration_set(ratings, np.random.default_rng(seed))
+    assert held.sum() == pytest.approx(300, abs=60)
+    assert len(set(ratings.user[held])) == 1
 
 
 def test_the_ordinal_link_is_chosen_where_ratings_pile_up():

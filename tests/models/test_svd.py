@@ -72,4 +72,6 @@ def test_the_default_search_of_huge_data_is_refused(monkeypatch):
     monkeypatch.setattr(svd, "_MOST_SEARCHED", 100)
     with pytest.raises(RatinglabError, match="would search for hours"):
         ratinglab.evaluate("svd", make_ratings())
-    assert ratinglab.evaluate("svd", make_ratings(), trials=0, epochs=1).metrics["test_rows"]
+    all_given = {"factors": 2, "learning_rate": 0.01, "regularization": 0.02}
+    for keys in ({"trials": 0}, all_given):
+        assert ratinglab.evaluate("svd", make_ratings(), epochs=1, **keys).metrics["test_rows"]

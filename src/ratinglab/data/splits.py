@@ -184,6 +184,14 @@ def fold(ratings: Ratings, number: int, count: int, seed: int) -> Split:
     return Split(_train(ratings, numbers != number), {"cv": held}, Splitter("random", seed))
 
 
+def draw_ids(counts: Array, ratings: float, random: np.random.Generator) -> Array:
+    """Marks users or items, drawn at random until their `counts` add up to so many ratings."""
+    order = random.permutation(len(counts))
+    drawn = np.zeros(len(counts), bool)
+    drawn[order] = np.cumsum(counts[order]) - counts[order] < ratings
+    return drawn
+
+
 def _train(ratings: Ratings, rows: Array) -> Ratings:
     """These rows, knowing nothing that only the other rows say of the items."""
     train = replace(ratings, row_facts=None).take(rows).compact()

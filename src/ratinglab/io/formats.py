@@ -103,8 +103,12 @@ def _parquet(file: files.File) -> Table:
 def _json(text: Text, is_matrix: bool) -> Table:
     """An array of records or of rows, or an object of columns, as pandas writes by default."""
     label = text.label
-    require_memory(_JSON_GROWTH * text.size, f"reading {label}", "save it as CSV or JSON Lines")
-    document = _parse_json(label, 1, b"".join(block for _, block in text.blocks()))
+    content = bytearray()
+    for _, block in text.blocks():  # a compressed file's size is known only once it is read
+        content += block
+        needed = _JSON_GROWTH * max(len(content), text.size)
+        require_memory(needed, f"reading {label}", "save it as CSV or JSON Lines")
+    document = _parse_json(label, 1, bytes(content))
     if isinstance(document, dict):
         members = list(document.values())
         records = [m for m in members if isinstance(m, list) and m and isinstance(m[0], dict)]

@@ -105,7 +105,8 @@ class Svd(Model):
         require_memory(needed, f"svd, in Surprise, with factors={self.factors}", "use mf")
 
     def check_time(self, split: Split) -> None:
-        if "trials" not in self.model_fields_set and len(split.train) > _MOST_SEARCHED:
+        searches_by_default = "trials" not in self.model_fields_set and self.search_space()
+        if searches_by_default and len(split.train) > _MOST_SEARCHED:
             raise RatinglabError(
                 f"svd would search for hours on {len(split.train):,} ratings, as Surprise uses one "
                 "core: use mf, or set trials to run it anyway"

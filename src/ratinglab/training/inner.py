@@ -3,7 +3,7 @@
 import numpy as np
 
 from ratinglab.data.ratings import Ratings
-from ratinglab.data.splits import Split
+from ratinglab.data.splits import Split, draw_ids
 
 # The trials on a sample cost about two on all rows, but it must have enough to learn factors from.
 _SAMPLE_SHARE, _SAMPLE_ROWS = 1 / 16, 500_000
@@ -27,8 +27,6 @@ def sample(outer: Split) -> Split:
     codes, counts = train.user, train.user_counts
     if len(train.items) > len(train.users) and splitter.kind != "users":
         codes, counts = train.item, train.item_counts
-    order = np.random.default_rng(splitter.seed).permutation(len(counts))
-    before = np.cumsum(counts[order]) - counts[order]
-    drawn = np.zeros(len(counts), bool)
-    drawn[order] = before < max(_SAMPLE_ROWS, _SAMPLE_SHARE * len(train))
+    wanted = max(_SAMPLE_ROWS, _SAMPLE_SHARE * len(train))
+    drawn = draw_ids(counts, wanted, np.random.default_rng(splitter.seed))
     return Split(train.take(drawn[codes]).compact(), {}, splitter)

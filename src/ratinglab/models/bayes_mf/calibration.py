@@ -9,6 +9,7 @@ import numpy as np
 
 from ratinglab.arrays import Array, sum_by
 from ratinglab.data.ratings import Ratings
+from ratinglab.data.splits import draw_ids
 from ratinglab.models.bayes_mf.chain import Chain
 from ratinglab.models.bayes_mf.nearest_items import NearestItems
 from ratinglab.models.bayes_mf.neighbour_weights import NeighbourWeights
@@ -28,8 +29,8 @@ _MAX_HISTORIES = 1_000_000  # ratings of the users who are in the set, which all
 
 def outside_calibration_set(ratings: Ratings, random: np.random.Generator) -> Array | None:
     """Which ratings the burn-in may use; None if too few can be held out. Each id keeps one."""
-    drawn_users = random.random(len(ratings.users)) < _MAX_HISTORIES / len(ratings)
-    share = min(_SHARE, _MAX_SIZE / max(ratings.user_counts[drawn_users].sum(), 1))
+    drawn_users = draw_ids(ratings.user_counts, _MAX_HISTORIES, random)
+    share = min(_SHARE, _MAX_SIZE / ratings.user_counts[drawn_users].sum())
     held = (random.random(len(ratings), np.float32) < share) & drawn_users[ratings.user]
     for codes, counts in ((ratings.user, ratings.user_counts), (ratings.item, ratings.item_counts)):
         held &= (sum_by(codes[held], len(counts)) < counts)[codes]
