@@ -258,6 +258,12 @@ def test_auto_follows_the_size_and_the_density(users, per_user, factors, sweeps)
         BayesMf(factors=0)
 
 
+def test_a_long_tail_leaves_a_dense_core_its_factors():
+    rows = np.arange(400_000)
+    user = np.where(rows < 250_000, rows // 100, rows)
+    assert BayesMf()._factors(rated(user, rows % 1000, rows % 5)) == 46
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_few_huge_users_still_give_a_calibration_set(seed, monkeypatch):
     monkeypatch.setattr(calibration, "_MAX_HISTORIES", 3000)

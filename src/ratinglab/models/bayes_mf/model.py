@@ -23,6 +23,8 @@ _SKEWED = 0.25
 # What `auto` takes, chosen on inner cuts of seven sets. With the effects, these fill whole tiles.
 _AUTO_FACTORS = 14, 30, 46, 62, 78
 _FACTORS_PER_ROOT = 9  # of the number of ratings per user and item
+# A long tail lowers that number, but a dense core beside it needs its factors all the same.
+_CORE_COUNT, _CORE_RATINGS, _CORE_FACTORS = 20, 200_000, 46
 _AUTO_SWEEPS = 200, 400
 _SMALL_WORK = 8e7  # ratings x sweeps that take two or three seconds
 
@@ -90,6 +92,9 @@ class BayesMf(Model):
             return self.factors
         ratings_per_id = len(ratings) / (len(ratings.users) + len(ratings.items))
         wanted = _FACTORS_PER_ROOT * ratings_per_id**0.5
+        sides = ratings.user_counts, ratings.item_counts
+        if all(counts[counts >= _CORE_COUNT].sum() >= _CORE_RATINGS for counts in sides):
+            wanted = max(wanted, _CORE_FACTORS)
         return min(_AUTO_FACTORS, key=lambda factors: abs(factors - wanted))
 
     def _sweeps(self, ratings: Ratings) -> int:
