@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ratinglab.data.sparse_rows import SparseRows
+from ratinglab.kernels import neighbour_lists, similarities
 from ratinglab.kernels import neighbours as kernel
-from ratinglab.kernels import similarities
 
 MEASURES = st.tuples(st.integers(0, 3), st.integers(1, 3), st.sampled_from([1.0, 100.0]))
 DENSITIES = st.sampled_from([0.015, 0.1, 0.5])  # sparse rows take other paths through the kernel
@@ -95,3 +95,19 @@ def test_sum_across_equals_bincount():
     effect = random.normal(size=9)
     expected = np.bincount(codes, effect[others], 11)
     np.testing.assert_array_equal(kernel.sum_across(codes, 11, others, effect), expected)
+
+
+@given(st.sampled_from([1, 2, 1000, 2**20 + 1]), st.sampled_from([0.0, 1.0, 1e6]))
+def test_packed_entries_keep_the_y_and_just_exceed_the_rating(count, spread):
+    random = np.random.default_rng(count)
+    ys, ratings = random.integers(count, size=200), random.uniform(-spread, spread, 200)
+    entries, mask, unit = neighbour_lists.pack(ys, ratings)
+    np.testing.assert_array_equal(entries & mask, ys)
+    surplus = (entries * unit - ratings) / max(spread, 1)
+    assert surplus.min() > -1e-12 and surplus.max() < 0.005
+
+
+def test_describe_finds_the_cap_and_what_lies_above_it():
+    ratings = np.array([1.0, 5.0, 2.0, 4.0, -1.0, -3.0])
+    found = neighbour_lists.describe(np.array([0, 4, 4, 6]), ratings, 3)
+    np.testing.assert_array_equal(found, [[3, 0, -2], [5, 0, -1], [2, 0, -3], [5, 0, 2]])

@@ -34,7 +34,7 @@ def estimate(
     begins, ends, ys = queries
     count = len(vote[2])
     sums, row = blank_sums(count, measure), np.zeros(count)
-    scratch, places = np.empty((3, count + 1)), np.empty(count + 1, np.int32)
+    scratch, places = np.empty((3, count + 1)), np.empty(count + 1, np.uint32)
     wanted, done = np.zeros(count, np.uint8), 0
     for j, x in enumerate(xs):
         asked = ys[begins[j] : ends[j]]
@@ -44,7 +44,8 @@ def estimate(
             row[x] = 1.0
         for y in asked:
             others, ratings = row_of(voters, y)
-            out[done] = take_vote(row, others, ratings, vote, 0.0, scratch, places)
+            similar = above(row, others, 0.0, places)
+            out[done] = take_vote(row, others, ratings, vote, similar, scratch)
             done += 1
         if trained:
             row[x] = 0.0
@@ -59,9 +60,10 @@ def estimate(
 def estimate_from(similarities: Array, ratings: Array, vote: Vote, out: Array) -> None:
     """As `estimate`, for one y. Each row of `similarities` has a column for each of `ratings`."""
     voters = np.arange(len(ratings), dtype=np.int32)
-    scratch, places = np.empty((3, len(voters) + 1)), np.empty(len(voters) + 1, np.int32)
+    scratch, places = np.empty((3, len(voters) + 1)), np.empty(len(voters) + 1, np.uint32)
     for j in range(len(similarities)):
-        out[j] = take_vote(similarities[j], voters, ratings, vote, 0.0, scratch, places)
+        similar = above(similarities[j], voters, 0.0, places)
+        out[j] = take_vote(similarities[j], voters, ratings, vote, similar, scratch)
 
 
 @kernel
@@ -75,49 +77,38 @@ def sum_across(codes: Array, length: int, other_codes: Array, effect: Array) -> 
 
 @kernel
 def take_vote(
-    row: Array,
-    voters: Array,
-    ratings: Array,
-    vote: Vote,
-    floor: float,
-    scratch: Array,
-    places: Array,
+    row: Array, voters: Array, ratings: Array, vote: Vote, places: Array, scratch: Array
 ) -> float:
-    """The mean standardised rating of the k voters whose similarity in `row` is highest.
-
-    `floor` changes no result. It saves time if just over k of the similarities lie above it.
-    """
+    """The mean standardised rating of the k most similar, by `row`, of the voters at `places`."""
     k, min_k, centre, scale = vote
-    weights = scratch[0]
-    found = _above(row, voters, floor, weights, places)
-    if found < k and floor > 0:
-        found = _above(row, voters, 0.0, weights, places)
+    weights, found = scratch[0], len(places)
     if found < min_k or k < min_k:
         return np.nan
-    least, ties = kth_largest(scratch, int(found), k) if found > k else (0.0, 0)
-    total = weighted = 0.0
     for n in range(found):
-        weight = weights[n]
-        if weight >= least:
-            if weight == least:
-                if not ties:
-                    continue
-                ties -= 1
-            other = voters[places[n]]
-            total += weight
-            weighted += weight * (ratings[places[n]] - centre[other]) / scale[other]
+        weights[n] = row[np.uint32(voters[places[n]])]
+    least, ties = kth_largest(scratch, found, k) if found > k else (0.0, 0)
+    count = np.uint64(0)
+    for n in range(found):  # without a branch, so that the ratings are then fetched all at once
+        weight, is_tie = weights[n], (weights[n] == least) & (ties > 0)
+        weights[count], places[count] = weight, places[n]
+        count += np.uint64((weight > least) | is_tie)
+        ties -= is_tie
+    total = weighted = 0.0
+    for n in range(count):
+        other = np.uint32(voters[places[n]])
+        total += weights[n]
+        weighted += weights[n] * (ratings[places[n]] - centre[other]) / scale[other]
     return weighted / total
 
 
 @kernel
-def _above(row: Array, voters: Array, floor: float, weights: Array, places: Array) -> int:
-    """Gather the voters' similarities that exceed `floor`, with their places, and count them."""
+def above(row: Array, voters: Array, floor: float, places: Array) -> Array:
+    """The places of the voters whose value in `row` exceeds `floor`, as a part of `places`."""
     count = np.uint64(0)
     for n in range(len(voters)):  # without a branch, which would be a coin toss
-        weight = row[np.uint32(voters[n])]
-        weights[count], places[count] = weight, n
-        count += np.uint64(weight > floor)
-    return int(np.int64(count))
+        places[count] = n
+        count += np.uint64(row[np.uint32(voters[n])] > floor)
+    return places[: np.int64(count)]
 
 
 @kernel

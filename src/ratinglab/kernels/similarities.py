@@ -20,7 +20,7 @@ MSD, COSINE, PEARSON, PEARSON_BASELINE = range(4)
 _WIDTHS = (2, 4, 6, 4)  # the sums that each similarity keeps per pair
 # These change no result.
 _SPARSE = 8  # under one x in this many, it pays to visit those xs alone
-_TILE = 8192  # xs whose sums stay in the processor's second cache
+_TILE = 6144  # xs whose sums stay in the processor's second cache
 _AHEAD = 64  # entries of the next y that are fetched from memory meanwhile
 
 

@@ -4,9 +4,10 @@ As in Surprise and in the kernels, `x` is the side that is compared and `y` is t
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,9 @@ if TYPE_CHECKING:  # models of other forms load without Numba
 _PART = 3e7  # steps in one kernel call: a twentieth of a second or so, so that Ctrl-C is prompt
 _VOTER_STEPS, _VOTE_STEPS = 1, 30  # the rough cost of each possible voter, and of each vote
 _MAX_CELLS = 1 << 23  # similarities held at once to rank items for a few users: 64 MB
+# These trade the cost of the lists' bounds against their tightness. Timings chose them.
+_FEW = 0.25  # times k: the ratings of a y that lie above its cap
+_SPARE_SHARE = 0.25  # of k: votes that are added up beyond the guess of those needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +103,7 @@ class Voting:
         from ratinglab.kernels.neighbour_lists import Xs, fill_lists
 
         x, y = (side.astype(np.int32) for side in codes)
-        ys = self._ys(y, fallbacks[1])
+        ys = self._ys(y, fallbacks[1], n if by_user else len(y))
         left_out = SparseRows.group(excluded[0], len(x), np.argsort(ys.places)[excluded[1]])
         centre, scale = self.queried.centre[x], self.queried.scale[x]
         xs = Xs(x, centre, scale, fallbacks[0], (left_out.indptr, left_out.indices))
@@ -134,26 +138,30 @@ class Voting:
         order = np.lexsort((best, -scores), axis=1)[:, :n]
         return np.take_along_axis(best, order, 1), np.take_along_axis(scores, order, 1)
 
-    def _ys(self, codes: Array, fallback: Array) -> "Ys":
-        from ratinglab.kernels.neighbour_lists import ENTRY, Ys
+    def _ys(self, codes: Array, fallback: Array, wanted: int) -> "Ys":
+        """These ys, of which each x wants the `wanted` best."""
+        from ratinglab.kernels.neighbour_lists import Packed, Ys, describe, pack
 
-        places = np.argsort(self.voters.counts[codes], kind="stable")
-        voters, trained = self.voters.take(codes[places]), self.trained
+        voters, trained = self.voters.take(codes), self.trained
         ratings = voters.values - trained.centre[voters.indices]
         ratings /= trained.scale[voters.indices]
-        ratings = ratings.astype(np.float32)
-        highest = np.maximum.reduceat(np.append(ratings, np.float32(-1e9)), voters.indptr[:-1])
-        entries = np.empty(len(ratings), ENTRY)
-        entries["y"], entries["rating"] = voters.rows, ratings
-        by_x = SparseRows.group(voters.indices, len(trained.centre), entries.view(np.int64))
+        few = ceil(_FEW * self.k)
+        mean, highest, cap, excess = describe(voters.indptr, ratings, few)
+        pace = voters.counts / _share_needed(mean, cap + excess / few, wanted)
+        places = np.argsort(pace, kind="stable")
+        voters = replace(voters, data=ratings).take(places)
+        entries, mask, unit = pack(voters.rows, voters.values)
+        by_x = SparseRows.group(voters.indices, len(trained.centre), entries)
         return Ys(
-            codes[places],
-            places,
-            fallback[places],
-            voters.counts,
-            highest,
-            by_x.indptr,
-            by_x.indices.view(ENTRY),
+            codes=codes[places],
+            places=places,
+            fallback=fallback[places],
+            voters=voters.counts,
+            pace=pace[places],
+            highest=highest[places],
+            cap=cap[places],
+            excess=excess[places],
+            rated=Packed(by_x.indptr, by_x.indices, mask, unit),
         )
 
     def _vote(self, xs: Array | slice = slice(None)) -> "Vote":
@@ -191,6 +199,16 @@ class Voting:
 
         parts = _parts(steps)
         in_threads(work, parts, self.threads if len(parts) > 1 else 1)
+
+
+def _share_needed(mean: Array, high: Array, wanted: int) -> Array:
+    """A guess of the share of each y's votes that shows it not to be among the `wanted` best.
+
+    The votes so far should be near its mean rating, and the rest can hardly be above `high`.
+    """
+    bar = np.sort(mean)[-wanted:].min()
+    share: Array = _SPARE_SHARE + (high - bar) / np.maximum(high - mean, 1e-9)
+    return share.clip(_SPARE_SHARE, 1)
 
 
 def _parts(steps: Array) -> list[slice]:
