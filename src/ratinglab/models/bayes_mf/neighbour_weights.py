@@ -20,6 +20,8 @@ from ratinglab.scoring.posterior.residual_neighbours import ItemNeighbours, Resi
 _STEPS_PER_DEVIATION = 32  # so that a byte holds a residual of up to 4 standard deviations
 _BATCH = 1 << 16  # ratings that a thread scores at once
 _COVARIANCE_SHRINKAGE = 50  # users who rated both items; better than 400 on inner cuts
+_SATURATION = 0.7  # better than 0 and 1.5 there
+_ROUNDS = 4  # of the regression, since the divisors depend on the weights
 # A neighbour's weight is a regression on powers of the cosines, which lets it find their curve.
 # These are set by hand.
 _FACTOR_POWERS, _AUDIENCE_POWERS = (2, 6, 16), (2, 8)
@@ -59,17 +61,24 @@ class NeighbourWeights:
             covariance=products[items] / shrunk / _STEPS_PER_DEVIATION**2,
             support=raters[items] / shrunk,
         )
-        return cls(term, items, features)
+        return cls(replace(term, saturation=_SATURATION), items, features)
 
     def regress(self, held: Ratings, residuals: Array) -> Array:
         """The features' coefficients, from the residuals of ratings that the fit never saw."""
         row_of_item = np.full(len(held.items), -1)
         row_of_item[self.items] = np.arange(len(self.items))
         design = np.zeros((len(held), self.features.shape[2]))
-        for rows, of_neighbours in self.unweighted.batches(held):
+        on_neighbours = np.zeros((len(held), self.features.shape[1]), np.float32)
+        for rows, found in self.unweighted.batches(held):
             features = look_up(self.features, row_of_item[held.item[rows]])
-            design[rows] = np.einsum("ij,ijk->ik", of_neighbours.astype(np.float32), features)
-        return ridge(design * self.unweighted.unit, residuals, held.deviation)
+            on_neighbours[rows] = found * self.unweighted.unit
+            design[rows] = np.einsum("ij,ijk->ik", on_neighbours[rows], features)
+        coefficients = np.zeros(design.shape[1])
+        for _ in range(_ROUNDS):
+            weights = self.term(coefficients).neighbours.weights[held.item]
+            divisor = self.unweighted.divisor(on_neighbours, weights)
+            coefficients = ridge(design / divisor[:, None], residuals, held.deviation)
+        return coefficients
 
     def term(self, coefficients: Array) -> ResidualNeighbours:
         """The residual neighbours with the weights that these coefficients give."""

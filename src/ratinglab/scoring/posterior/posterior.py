@@ -194,7 +194,7 @@ class Posterior(Terms):
             near = np.flatnonzero(weights.any(axis=1))
             residuals = scores[..., near] - fixed[near] - rows @ design[near].T
             residuals[near, np.arange(len(near))] = 0  # the rating that is left out
-            score += self.residual_neighbours.as_stored(residuals) @ weights[near]
+            score += self.residual_neighbours.effect_of(residuals, weights[near])
         if self.link is None:
             return np.asarray(score)
         variance = self.variance.of_new_users(history.take(slice(1, None)), None)

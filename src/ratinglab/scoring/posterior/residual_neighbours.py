@@ -39,11 +39,16 @@ class ItemNeighbours:
 @stored("residual_neighbours")
 @dataclass(frozen=True, eq=False)
 class ResidualNeighbours:
-    """The weighted sum of a user's residuals on those of an item's neighbours that they rated."""
+    """The weighted sum of a user's residuals on those of an item's neighbours that they rated.
+
+    Neighbours are alike, so many of them say little more than a few. The sum is therefore divided
+    by 1 + `saturation` x the sum of those weights' sizes.
+    """
 
     neighbours: ItemNeighbours
     residuals: SparseRows  # by user and item; int8
     unit: float  # of `residuals`
+    saturation: float = 0.0
 
     @classmethod
     def of(
@@ -57,7 +62,8 @@ class ResidualNeighbours:
 
     def of_new_users(self, ratings: Ratings, residuals: Array) -> "ResidualNeighbours":
         """The same neighbours, for the users of `ratings`."""
-        return self.of(self.neighbours, ratings, residuals, self.unit)
+        theirs = self.of(self.neighbours, ratings, residuals, self.unit)
+        return replace(theirs, saturation=self.saturation)
 
     def renewed(self, histories: Ratings, residuals: Array) -> "ResidualNeighbours":
         """With these residuals in place of the old, for the users who have rows in `histories`."""
@@ -82,9 +88,12 @@ class ResidualNeighbours:
         )
         return weights
 
-    def as_stored(self, residuals: Array) -> Array:
-        """These residuals, rounded as the term rounds its own."""
-        return _round(residuals, self.unit) * self.unit
+    def effect_of(self, residuals: Array, weights: Array) -> Array:
+        """The term for each row of these residuals, given their `weights_on` some items."""
+        rounded = _round(residuals, self.unit)
+        sizes = (rounded != 0) @ np.abs(weights)
+        effect: Array = rounded @ weights * self.unit / (1 + self.saturation * sizes)
+        return effect
 
     def batches(self, pairs: Pairs) -> Iterator[tuple[Array, Array]]:
         """Rows of `pairs`, and their user's residuals (in `unit`) on each of the neighbours."""
@@ -114,8 +123,14 @@ class ResidualNeighbours:
         effect = np.zeros(len(pairs), np.float32)
         for rows, residuals in self.batches(pairs):
             weights = self.neighbours.weights.take(pairs.item.take(rows), axis=0)
-            effect[rows] = np.einsum("ij,ij->i", weights, residuals.astype(np.float32))
+            sums = np.einsum("ij,ij->i", weights, residuals.astype(np.float32))
+            effect[rows] = sums / self.divisor(residuals, weights)
         return effect * self.unit
+
+    def divisor(self, residuals: Array, weights: Array) -> Array:
+        """For each pair, given the residuals on its neighbours and their weights."""
+        sizes: Array = np.einsum("ij,ij->i", np.abs(weights), (residuals != 0).astype(np.float32))
+        return 1 + self.saturation * sizes
 
     def grid(self, users: Array, items: Array) -> Array:
         """The term for each of `users` with each of `items`."""
@@ -126,11 +141,17 @@ class ResidualNeighbours:
         firsts = look_up(self.residuals.indptr, users)
         stops = firsts + look_up(self.residuals.counts, users)
         for row, own in enumerate(map(slice, firsts, stops)):
-            rated, residuals = self.residuals.indices[own], self.residuals.values[own] * self.unit
+            residuals = self.residuals.values[own]
+            rated, residuals = (
+                self.residuals.indices[own][residuals != 0],
+                residuals[residuals != 0],
+            )
             counts = links.counts.take(rated)
             entries = ranges(links.indptr.take(rated), counts)
-            shares = links.values.take(entries) * np.repeat(residuals, counts)
-            grid[row] = np.bincount(links.indices.take(entries), shares, n_items + 1).take(column)
+            targets, weights = links.indices.take(entries), links.values.take(entries)
+            sums = np.bincount(targets, weights * np.repeat(residuals, counts), n_items + 1)
+            sizes = np.bincount(targets, np.abs(weights), n_items + 1)
+            grid[row] = (self.unit * sums / (1 + self.saturation * sizes)).take(column)
         return grid
 
 
