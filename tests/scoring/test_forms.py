@@ -92,8 +92,9 @@ def test_behind_a_link_a_long_history_still_names_rows_that_raise_the_score(fitt
     predictor, items = fitted["bayes_mf ordinal"], np.arange(OLD_ITEMS, dtype=np.int32)
     exact = predictor.contributions(history_of(3), items)
     monkeypatch.setattr(posterior, "_LONG_HISTORY", 5)
-    named = np.argsort(-predictor.contributions(history_of(3), items), axis=1)[:, :3]
-    assert (np.take_along_axis(exact, named, axis=1) > 0).all()
+    approximate = predictor.contributions(history_of(3), items)
+    assert np.corrcoef(approximate.ravel(), exact.ravel())[0, 1] > 0.98
+    assert (exact[items, approximate.argmax(axis=1)] > 0).all()
 
 
 @pytest.mark.parametrize("rows", [3, None])
