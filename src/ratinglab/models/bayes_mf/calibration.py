@@ -24,7 +24,7 @@ _SETTLED = 8
 # Set by hand:
 _SHARE = 0.1  # of the ratings
 _MIN_SIZE, _MAX_SIZE = 100, 50_000  # ratings
-_MAX_HISTORIES = 1_000_000  # ratings of the users who are in the set, which all have to be scored
+_MAX_HISTORIES = 1_000_000  # ratings of the users who are in the set, which are copied
 
 
 def outside_calibration_set(ratings: Ratings, random: np.random.Generator) -> Array | None:
@@ -52,14 +52,15 @@ class Calibration:
         """Given the posterior of a chain that has seen only the `observed` ratings."""
         ratings, threads = chain.data.ratings, chain.threads
         held = ratings.take(~observed)
-        histories = ratings.take(observed & (held.user_counts > 0)[ratings.user])
         nearest = NearestItems.find(posterior, ratings, chain.data.audiences, threads)
-        weights = NeighbourWeights.of(nearest, posterior, histories, threads)
+        # From all users, as at the end: weights learnt on noisier covariances would not carry over.
+        weights = NeighbourWeights.of(nearest, posterior, ratings, observed, threads)
         of_neighbours = weights.regress(held, posterior.residuals(held))
         posterior = replace(posterior, residual_neighbours=weights.term(of_neighbours))
         if ratings.timestamp is None or chain.sweeps < _SETTLED:
             prediction, of_sittings = posterior.predict(held), None
         else:
+            histories = ratings.take(observed & (held.user_counts > 0)[ratings.user])
             sittings = Sittings.of(histories, ratings.scale, np.zeros(FEATURES))
             prediction, design = replace(posterior, sittings=sittings).sitting_features(held)
             errors = held.rating - prediction.clip(*ratings.scale)
@@ -79,7 +80,7 @@ class Calibration:
 
     def applied_to(self, posterior: Posterior, ratings: Ratings, threads: int) -> Posterior:
         """The posterior of all `ratings`, with the terms and the width that were calibrated."""
-        weights = NeighbourWeights.of(self.nearest, posterior, ratings, threads)
+        weights = NeighbourWeights.of(self.nearest, posterior, ratings, None, threads)
         sittings = None
         if self.of_sittings is not None:
             sittings = Sittings.of(ratings, ratings.scale, self.of_sittings)

@@ -38,18 +38,26 @@ class NeighbourWeights:
 
     @classmethod
     def of(
-        cls, nearest: NearestItems, posterior: Posterior, ratings: Ratings, threads: int
+        cls,
+        nearest: NearestItems,
+        posterior: Posterior,
+        ratings: Ratings,
+        observed: Array | None,
+        threads: int,
     ) -> "NeighbourWeights":
-        """On what this posterior leaves of `ratings`."""
+        """On what this posterior leaves of `ratings`, or of the `observed` ones."""
         assert posterior.item_factors is not None
         items, shape = nearest.items, (len(ratings.items), nearest.neighbours.shape[1])
         table = np.zeros(shape, np.min_scalar_type(len(ratings.items)))
         table[items] = nearest.neighbours
         parts = (ratings.take(rows) for rows in chunks(len(ratings), _BATCH))
+        residuals = np.concatenate(in_threads(posterior.residuals, parts, threads))
+        if observed is not None:
+            residuals *= observed  # a residual of 0 counts as no rating
         term = ResidualNeighbours.of(
             ItemNeighbours(table, np.zeros(shape, np.float32)),
             ratings,
-            residuals=np.concatenate(in_threads(posterior.residuals, parts, threads)),
+            residuals,
             unit=ratings.deviation / _STEPS_PER_DEVIATION,
         )
         products, raters = sum_residual_products(*term.residuals.arrays, table)
