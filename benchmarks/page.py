@@ -50,7 +50,8 @@ def cost(run: Figures) -> str:
 
 def provenance(cells: list[Cell]) -> str:
     """The commits and the machine behind a table, as a paragraph to follow it."""
-    commits = " and ".join(dict.fromkeys(cell.commit for cell in cells if cell.commit))
+    found = dict.fromkeys(cell.commit for cell in cells if cell.commit)
+    commits = " and ".join(", ".join(found).rsplit(", ", 1))
     return f"\n\nMeasured at {commits}, on {cells[0].machine}." if commits else ""
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ratinglab.data.sparse_rows import SparseRows
-from ratinglab.kernels import neighbour_lists, similarities
+from ratinglab.kernels import neighbour_lists, similarities, tallies
 from ratinglab.kernels import neighbours as kernel
 
 MEASURES = st.tuples(st.integers(0, 3), st.integers(1, 3), st.sampled_from([1.0, 100.0]))
@@ -101,7 +101,7 @@ def test_sum_across_equals_bincount():
 def test_packed_entries_keep_the_y_and_just_exceed_the_rating(count, spread):
     random = np.random.default_rng(count)
     ys, ratings = random.integers(count, size=200), random.uniform(-spread, spread, 200)
-    entries, mask, unit = neighbour_lists.pack(ys, ratings)
+    entries, mask, unit = tallies.pack(ys, ratings)
     np.testing.assert_array_equal(entries & mask, ys)
     surplus = (entries * unit - ratings) / max(spread, 1)
     assert surplus.min() > -1e-12 and surplus.max() < 0.005

@@ -29,8 +29,6 @@ from ratinglab.training.run import check, run, run_metric
 # What a run's identity always holds, beside its model's keys. Resuming runs of earlier releases
 # depends on this: any other key enters only where it differs from its default.
 _IDENTITY_KEYS = ("split", "given", "folds", "refit", "ranking", "parallel_trials")
-# For the same reason, a key whose default has become `auto` enters with its former default.
-_FORMER_DEFAULTS = {"bayes_mf": {"factors": "46", "sweeps": "400"}}
 # These may change when a run resumes. The digests stand in for the files and how they are read.
 _FREE = ("resume", "scheduler", "threads", "holdout", "holdout_columns", *SourceKeys.model_fields)
 _NOT_IN_NAMES = (*_FREE, "parallel_trials", "ranking")
@@ -71,7 +69,7 @@ def identity(model: Model, keys: RunKeys, prepared: PreparedData) -> dict[str, s
     """All that decides a run's result."""
     always = {name: keys.as_given()[name] for name in _IDENTITY_KEYS}
     settings = model.as_given() | always | keys.changed()
-    for name, former in _FORMER_DEFAULTS.get(model.name, {}).items():
+    for name, former in model.former_defaults.items():
         if settings[name] == AUTO:
             settings[name] = former
     settings["ranking"] = format_value(keys.ranking == "true")

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ratinglab.arrays import Array, chunks
 
@@ -22,7 +21,7 @@ class Levels:
     @classmethod
     def of(cls, parts: Iterable[Array]) -> "Levels":
         """The levels that cover all these ratings."""
-        values = np.unique(np.concatenate([pd.unique(part) for part in parts])).astype(np.float64)
+        values = np.unique(np.concatenate([np.unique(part) for part in parts])).astype(np.float64)
         if len(values) > _MAX_LEVELS:
             values = np.linspace(values[0], values[-1], 2 * _BINS + 1)[1::2]
         return cls(values)

@@ -108,7 +108,7 @@ def _json(text: Text, is_matrix: bool) -> Table:
         content += block
         needed = _JSON_GROWTH * max(len(content), text.size)
         require_memory(needed, f"reading {label}", "save it as CSV or JSON Lines")
-    document = _parse_json(label, 1, bytes(content))
+    document = _parse_json(label, 1, content)
     if isinstance(document, dict):
         members = list(document.values())
         records = [m for m in members if isinstance(m, list) and m and isinstance(m[0], dict)]
@@ -147,7 +147,7 @@ def _json_lines(text: Text) -> Table:
     return Table(label, list(first.columns), partial(head_of, first), read, text.lines)
 
 
-def _parse_json(label: str, first_line: int, text: bytes) -> Any:
+def _parse_json(label: str, first_line: int, text: bytes | bytearray) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:

@@ -17,6 +17,7 @@ from ratinglab.io.tables import EMPTY, ID_ROLES, Batch, Table, as_text
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?"
 _TEXT = pa.string(), pa.large_string()
+_PROBE = 1000  # rows that show whether a column of ids comes in runs
 _NO_TIMES = "columns=timestamp=none leaves the times out"
 
 
@@ -34,7 +35,7 @@ def check(
     batch: Batch, time_format: TimeFormat, marks: Sequence[str] = (), *, timed: bool = False
 ) -> Rows:
     """Convert a batch. `marks` stand for no rating. If `timed`, each rating needs its time."""
-    ids = {r: v.dictionary_encode() for r, v in batch.values.items() if r in ID_ROLES}
+    ids = {r: _encoded(v) for r, v in batch.values.items() if r in ID_ROLES}
     missing = {role: _missing(column) for role, column in ids.items()}
     blank = np.logical_and.reduce(list(missing.values()))
     if "rating" in batch.values:
@@ -120,6 +121,18 @@ def survey_times(table: Table, stated: TimeFormat, known: TimeFormat) -> tuple[T
 def _year(text: str) -> int:
     """0 for no year, and -1 for what is neither that nor a year."""
     return 0 if text.lower() in (*EMPTY, "0", "0.0", "unknown") else parse_year(text) or -1
+
+
+def _encoded(ids: pa.Array) -> pa.DictionaryArray:
+    """Most files go user by user, and then only the first id of each run needs hashing."""
+    if ids.null_count or len(ids) < _PROBE or len(ids[:_PROBE].unique()) > _PROBE // 10:
+        return ids.dictionary_encode()
+    starts = np.append(
+        0, 1 + pc.indices_nonzero(pc.not_equal(ids[1:], ids[:-1])).to_numpy().astype(int)
+    )
+    firsts = ids.take(starts).dictionary_encode()
+    codes = firsts.indices.to_numpy().repeat(np.diff(starts, append=len(ids)))
+    return pa.DictionaryArray.from_arrays(codes, firsts.dictionary, safe=False)
 
 
 def _missing(ids: pa.DictionaryArray) -> Array:

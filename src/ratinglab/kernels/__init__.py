@@ -30,6 +30,11 @@ def fast_kernel(function: F) -> F:
     return _compiled(function, fastmath=_FAST_MATH)
 
 
+def inlined(function: F) -> F:
+    """A part of a kernel's innermost loop, where a call would cost as much as the work."""
+    return cast(F, numba.njit(forceinline=True)(function))
+
+
 def _compiled(function: F, **options: Any) -> F:
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))

@@ -15,15 +15,42 @@ def add_at(_: Any, array: Any, start: Any, values: Any) -> Any:
     """`array[start : start + len(values)] += values`, as one vector, without a bounds check."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        code = Emitter(context, builder, signature, args, len(values))
-        vector = ir.VectorType(context.get_value_type(array.dtype), len(values))
-        added = ir.Constant(vector, ir.Undefined)
-        for lane, value in enumerate(cgutils.unpack_tuple(builder, args[2])):
-            added = builder.insert_element(added, value, INT(lane))
-        pointer = builder.bitcast(code.address(0, args[1]), vector.as_pointer())
-        builder.store(builder.fadd(builder.load(pointer, align=4), added), pointer, align=4)
+        code = _emitter(context, builder, signature, args)
+        _add(code, _vector(code, args[2]))
 
     return types.void(array, types.intp, types.UniTuple(array.dtype, len(values))), emit
+
+
+@instruction
+def add_linear_at(_: Any, array: Any, start: Any, intercepts: Any, slopes: Any, x: Any) -> Any:
+    """`add_at` of `intercepts + slopes * x`, which takes fewer steps than lane by lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        code = _emitter(context, builder, signature, args)
+        constant, slope = _vector(code, args[2]), _vector(code, args[3])
+        _add(code, code.multiply_add(slope, code.broadcast(args[4]), constant))
+
+    lanes = types.UniTuple(array.dtype, len(slopes))
+    return types.void(array, types.intp, lanes, lanes, array.dtype), emit
+
+
+def _emitter(context: Any, builder: Any, signature: Any, args: Any) -> Emitter:
+    """One whose vectors are like the tuple that is the third argument."""
+    code, lanes = Emitter(context, builder, signature, args, 1), args[2].type
+    code.vector = ir.VectorType(lanes.element, lanes.count)
+    return code
+
+
+def _vector(code: Emitter, scalars: Any) -> Any:
+    vector = code.vector(None)
+    for lane, value in enumerate(cgutils.unpack_tuple(code.builder, scalars)):
+        vector = code.builder.insert_element(vector, value, INT(lane))
+    return vector
+
+
+def _add(code: Emitter, vector: Any) -> None:
+    address = code.address(0, code.args[1])
+    code.store(code.builder.fadd(code.load(address), vector), address)
 
 
 @instruction

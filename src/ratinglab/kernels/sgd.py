@@ -4,14 +4,12 @@ Whichever thread takes which block of the grid, every row and column meets its r
 fixed order: hence the same result at any thread count.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from ratinglab.arrays import Array
-from ratinglab.kernels import F, in_threads, kernel, thread_count
+from ratinglab.arrays import Array, chunks
+from ratinglab.kernels import in_threads, inlined, kernel, thread_count
 from ratinglab.kernels.grid import BATCH, RUN, Grid
 from ratinglab.kernels.scattered import mix_rows
 from ratinglab.kernels.vectors import aligned_rows, dot, dots, mix, prefetch, swap_if
@@ -22,10 +20,8 @@ _INITIAL_SQUARES = 320  # AdaGrad's accumulator: keeps a rarely rated row's firs
 _INITIAL_RANGE = 0.03  # of the factors
 # The columns of `Parameters.state`. DECAY is what regularization leaves of a value at each step.
 EFFECT, SQUARES, STEP, DECAY, EFFECT_DECAY, PENALTY, EFFECT_PENALTY = range(7)
+_COPIED = 1 << 10  # rows that a thread copies at once
 _STATE_WIDTH = 8  # so that two rows fill a cache line
-
-# For the parts of `descend`. A call with so many arrays would cost as much as a step.
-_inlined: Callable[[F], F] = numba.njit(forceinline=True)
 
 
 class Parameters(NamedTuple):
@@ -34,9 +30,15 @@ class Parameters(NamedTuple):
     factors: Array
     state: Array  # each one's effect, and its step size and penalties
 
-    def take(self, rows: Array, factors: int) -> tuple[Array, Array]:
+    def take(self, rows: Array, factors: int, threads: int) -> tuple[Array, Array]:
         """Copies of these rows' effects, and of their factors without the padding."""
-        return self.state[rows, EFFECT], self.factors[:, :factors].take(rows, axis=0)
+        copied = np.empty((len(rows), factors), np.float32)
+
+        def copy(part: slice) -> None:
+            copied[part] = self.factors[rows[part], :factors]
+
+        in_threads(copy, chunks(len(rows), _COPIED), threads)
+        return self.state[rows, EFFECT], copied
 
 
 def initialise(
@@ -167,13 +169,13 @@ def descend(
     return loss
 
 
-@_inlined
+@inlined
 def _error(entry: Any, p: Array, p_state: Array, q: Array, q_state: Array) -> Any:
     u, i = entry["row"], entry["column"]
     return entry["value"] - p_state[u, EFFECT] - q_state[i, EFFECT] - dot(p, u, q, i)
 
 
-@_inlined
+@inlined
 def _step(entry: Any, error: Any, p: Array, p_state: Array, q: Array, q_state: Array) -> Any:
     u, i = entry["row"], entry["column"]
     square = error * error
@@ -183,7 +185,7 @@ def _step(entry: Any, error: Any, p: Array, p_state: Array, q: Array, q_state: A
     return square
 
 
-@_inlined
+@inlined
 def _step_state(state: Array, row: Any, error: Any, square: Any, effect_decay: Any) -> Any:
     """Update a row's effect and accumulator. Returns how far its factors move."""
     move = state[row, STEP] * error
@@ -192,7 +194,7 @@ def _step_state(state: Array, row: Any, error: Any, square: Any, effect_decay: A
     return move
 
 
-@_inlined
+@inlined
 def _run(entries: Array, start: int, turn: int) -> Any:
     """The `RUN` entries from `start`, rotated. They are spelt out, so as to stay in registers."""
     return (
@@ -203,19 +205,19 @@ def _run(entries: Array, start: int, turn: int) -> Any:
     )
 
 
-@_inlined
+@inlined
 def _is_one_row(run: Any) -> bool:
     a, b, c, d = run
     return bool((a["row"] == b["row"]) & (a["row"] == c["row"]) & (a["row"] == d["row"]))
 
 
-@_inlined
+@inlined
 def _columns(run: Any) -> Any:
     a, b, c, d = run
     return a["column"], b["column"], c["column"], d["column"]
 
 
-@_inlined
+@inlined
 def _run_errors(run: Any, p: Array, p_state: Array, q: Array, q_state: Array) -> Any:
     a, b, c, d = run
     effect, products = p_state[a["row"], EFFECT], dots(p, a["row"], q, _columns(run))
@@ -227,7 +229,7 @@ def _run_errors(run: Any, p: Array, p_state: Array, q: Array, q_state: Array) ->
     )
 
 
-@_inlined
+@inlined
 def _run_step(
     run: Any, errors: Any, ahead: Any, p: Array, p_state: Array, q: Array, q_state: Array
 ) -> Any:
@@ -250,11 +252,11 @@ def _run_step(
     return squares
 
 
-@_inlined
+@inlined
 def _step_column(state: Array, column: Any, error: Any) -> Any:
     return _step_state(state, column, error, error * error, state[column, EFFECT_DECAY])
 
 
-@_inlined
+@inlined
 def _fourth_power(value: Any) -> Any:
     return (value * value) * (value * value)

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from ratinglab.arrays import Array
-from ratinglab.kernels import kernel
+from ratinglab.kernels import inlined, kernel
 from ratinglab.kernels.item_weights import Csr
-from ratinglab.kernels.scattered import add_at, prefetch_at
+from ratinglab.kernels.scattered import add_at, add_linear_at, prefetch_at
 
 Measure = tuple[int, int, float]  # which similarity, the minimum support, the shrinkage
 
 MSD, COSINE, PEARSON, PEARSON_BASELINE = range(4)
 _WIDTHS = (2, 4, 6, 4)  # the sums that each similarity keeps per pair
 # These change no result.
+_ONE, _FOUR = np.uint64(1), np.uint64(4)
 _SPARSE = 8  # under one x in this many, it pays to visit those xs alone
 _TILE = 6144  # xs whose sums stay in the processor's second cache
 _AHEAD = 64  # entries of the next y that are fetched from memory meanwhile
@@ -94,16 +95,24 @@ def _add_up(
                 prefetch_at(values, ahead)
         entry, end = np.uint64(cursors[j]), np.uint64(indptr[y + 1])
         a = own_values[j]  # this x's value, and b another's on the same y
+        while entry + _FOUR <= end and indices[entry + _FOUR - _ONE] < last:
+            for _ in range(4):
+                _add_pair(sums, kind, indices[entry] - first, a, values[entry])
+                entry += _ONE
         while entry < end and indices[entry] < last:
-            other, b = indices[entry] - first, values[entry]
-            if kind == MSD:
-                add_at(sums, 2 * other, (1.0, (a - b) * (a - b)))
-            elif kind == PEARSON:
-                add_at(sums, 6 * other, (1.0, a * a, a * b, b * b, a, b))
-            else:
-                add_at(sums, 4 * other, (1.0, a * a, a * b, b * b))
-            entry += np.uint64(1)
+            _add_pair(sums, kind, indices[entry] - first, a, values[entry])
+            entry += _ONE
         cursors[j] = entry
+
+
+@inlined
+def _add_pair(sums: Array, kind: int, other: int, a: float, b: float) -> None:
+    if kind == MSD:
+        add_at(sums, 2 * other, (1.0, (a - b) * (a - b)))
+    elif kind == PEARSON:
+        add_at(sums, 6 * other, (1.0, a * a, a * b, b * b, a, b))
+    else:
+        add_linear_at(sums, 4 * other, (1.0, a * a, 0.0, 0.0), (0.0, 0.0, a, b), b)
 
 
 @kernel

@@ -61,6 +61,8 @@ class Model(Keys):
     # any is searched on a sample of large data, and then in those directions on all of it.
     capacity_keys: ClassVar[tuple[str, ...]] = ()
     penalty_keys: ClassVar[tuple[str, ...]] = ()
+    # Keys whose default has become `auto`. Stored runs are known by these values, and so resume.
+    former_defaults: ClassVar[dict[str, str]] = {}
 
     seed: int = key(1, "Seed of the split, the search and the fit", ge=0, lt=2**32)
     clip: bool = key(True, "Clip predictions to the range of the training ratings")

@@ -100,8 +100,8 @@ class Mf(Model):
         of_columns = initialise(columns, grid.column_place)
 
         def terms() -> Terms:
-            by_row = of_rows.take(grid.row_place, self.factors)
-            by_column = of_columns.take(grid.column_place, self.factors)
+            by_row = of_rows.take(grid.row_place, self.factors, self.threads)
+            by_column = of_columns.take(grid.column_place, self.factors, self.threads)
             if users_lead:
                 return self._terms(train, *by_row, *by_column)
             return self._terms(train, *by_column, *by_row)

@@ -3,11 +3,13 @@
 As in Surprise and in the kernels, `x` is the side that is compared and `y` is the other side.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from math import ceil
+from threading import get_ident
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +25,7 @@ if TYPE_CHECKING:  # models of other forms load without Numba
 
 # These share out the work, and change no result. A step is one co-rating, added to a pair's sums.
 _PART = 3e7  # steps in one kernel call: a twentieth of a second or so, so that Ctrl-C is prompt
+_LIST_PARTS = 2  # such parts that a call for lists takes, as it first makes its tables
 _VOTER_STEPS, _VOTE_STEPS = 1, 30  # the rough cost of each possible voter, and of each vote
 _MAX_CELLS = 1 << 23  # similarities held at once to rank items for a few users: 64 MB
 # These trade the cost of the lists' bounds against their tightness. Timings chose them.
@@ -52,6 +55,7 @@ class Voting:
     k: int
     min_k: int
     threads: int
+    _last_ys: dict[tuple[bytes, int], "Ys"] = field(init=False, default_factory=dict)
 
     def votes(self, xs: Array, begins: Array, ends: Array, ys: Array) -> Array:
         """The vote for each `xs[j]` with each of `ys[begins[j] : ends[j]]`, in turn."""
@@ -99,7 +103,7 @@ class Voting:
 
         Each pair of arrays is of the xs and of the ys. `excluded` has the cells to leave out.
         """
-        from ratinglab.kernels import in_threads, thread_count
+        from ratinglab.kernels import in_threads
         from ratinglab.kernels.neighbour_lists import Xs, fill_lists
 
         x, y = (side.astype(np.int32) for side in codes)
@@ -108,14 +112,15 @@ class Voting:
         centre, scale = self.queried.centre[x], self.queried.scale[x]
         xs = Xs(x, centre, scale, fallbacks[0], (left_out.indptr, left_out.indices))
         best_first = np.argsort(-centre, kind="stable")  # after good items, few others get in
+        shape = len(x if by_user else y), n
         # Each thread has lists of its own, since an item may enter any user's.
-        threads = thread_count(self.threads)
-        shape = threads, len(x if by_user else y), n
-        best, scores = np.full(shape, -1, np.int32), np.full(shape, -np.inf)
+        found = defaultdict[int, tuple[Array, Array]](
+            lambda: (np.full(shape, -1, np.int32), np.full(shape, -np.inf))
+        )
 
-        def work(part: slice, thread: int) -> None:
+        def work(part: slice) -> None:
             fill_lists(
-                part=best_first[part][thread::threads].copy(),
+                part=best_first[part],
                 xs=xs,
                 ys=ys,
                 tables=(self.queried.compared.arrays, self.by_y.arrays, self.voters.arrays),
@@ -124,7 +129,7 @@ class Voting:
                 trained=self.queried is self.trained,
                 stars=(float(stars.offset), float(stars.unit)),
                 by_user=by_user,
-                lists=(best[thread], scores[thread]),
+                lists=found[get_ident()],
             )
 
         steps = (
@@ -132,15 +137,22 @@ class Voting:
             + np.minimum(ys.voters, self.k).sum()
             + len(self.trained.steps)
         )
-        for part in _parts(steps / (8 * threads)):  # long, as the threads wait for each other
-            in_threads(partial(work, part), range(threads), threads)
-        best, scores = np.concatenate(best, axis=1), np.concatenate(scores, axis=1)
+        in_threads(work, _parts(steps / _LIST_PARTS), self.threads)
+        best, scores = map(np.hstack, zip(*found.values(), strict=True))
         order = np.lexsort((best, -scores), axis=1)[:, :n]
         return np.take_along_axis(best, order, 1), np.take_along_axis(scores, order, 1)
 
     def _ys(self, codes: Array, fallback: Array, wanted: int) -> "Ys":
-        """These ys, of which each x wants the `wanted` best."""
-        from ratinglab.kernels.neighbour_lists import Packed, Ys, describe, pack
+        """These ys, of which each x wants the `wanted` best. Batches of xs ask for the same."""
+        key = codes.tobytes(), wanted
+        if (ys := self._last_ys.get(key)) is None:
+            self._last_ys.clear()
+            ys = self._last_ys[key] = self._described(codes, fallback, wanted)
+        return ys
+
+    def _described(self, codes: Array, fallback: Array, wanted: int) -> "Ys":
+        from ratinglab.kernels.neighbour_lists import Ys, describe
+        from ratinglab.kernels.tallies import Packed, pack
 
         voters, trained = self.voters.take(codes), self.trained
         ratings = voters.values - trained.centre[voters.indices]

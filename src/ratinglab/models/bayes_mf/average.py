@@ -11,6 +11,7 @@ from ratinglab.models.bayes_mf.side import Side
 _BLOCK = 8  # sweeps whose factors are averaged as they are: they turn too slowly to cancel
 _RANK = 64  # the mean product keeps twice the factors, up to this: scoring costs time by the rank
 _ROWS = 1 << 11  # that a thread multiplies at once
+_OWNERS = 1 << 15  # whose draws it adds at once
 
 
 class SideSums:
@@ -25,6 +26,11 @@ class SideSums:
         self.factors, self.block = self.rows[:, :rank], self.rows[:, rank:]
         if side.paths is not None:
             side.paths.restart_average()
+
+    def add(self, owners: slice) -> None:
+        """Take in these owners' present state."""
+        self.block[owners] += self.side.values[owners]
+        self.noise_variance[owners] += 1 / self.side.noise_precision[owners]
 
     def centre_block(self, draws: int) -> Array:
         """Take the typical row out of the block, and return it."""
@@ -56,8 +62,8 @@ class Average:
         self.draws += 1
         self._pending += 1
         for sums in (self.users, self.items):
-            sums.block += sums.side.values
-            sums.noise_variance += 1 / sums.side.noise_precision
+            parts = chunks(len(sums.rows), _OWNERS)
+            in_threads(sums.add, parts, self.chain.threads if len(parts) > 1 else 1)
         if self._pending == _BLOCK:
             self.flush()
 
@@ -103,8 +109,9 @@ def _gram(rows: Array, weights: Array, threads: int) -> Array:
         gram: Array = weighted.T @ weighted
         return gram
 
-    parts = np.stack(in_threads(of_part, chunks(len(rows), _ROWS), threads))
-    total: Array = parts.sum(axis=0, dtype=np.float64)
+    total = np.zeros((rows.shape[1],) * 2)
+    for gram in in_threads(of_part, chunks(len(rows), _ROWS), threads):
+        total += gram
     return total
 
 

@@ -14,7 +14,7 @@ from ratinglab.models.bayes_mf.chain import Chain
 from ratinglab.models.bayes_mf.nearest_items import NearestItems
 from ratinglab.models.bayes_mf.neighbour_weights import NeighbourWeights
 from ratinglab.models.bayes_mf.ridge import ridge
-from ratinglab.models.bayes_mf.summary import sample
+from ratinglab.models.bayes_mf.summary import evenly_spaced
 from ratinglab.scoring.posterior.posterior import Posterior
 from ratinglab.scoring.posterior.sittings import FEATURES, Sittings
 
@@ -57,12 +57,12 @@ class Calibration:
         weights = NeighbourWeights.of(nearest, posterior, ratings, observed, threads)
         of_neighbours = weights.regress(held, posterior.residuals(held))
         posterior = replace(posterior, residual_neighbours=weights.term(of_neighbours))
-        if ratings.timestamp is None or chain.sweeps < _SETTLED:
-            prediction, of_sittings = posterior.predict(held), None
-        else:
+        prediction, of_sittings = posterior.predict(held), None
+        if ratings.timestamp is not None and chain.sweeps >= _SETTLED:
             histories = ratings.take(observed & (held.user_counts > 0)[ratings.user])
             sittings = Sittings.of(histories, ratings.scale, np.zeros(FEATURES))
-            prediction, design = replace(posterior, sittings=sittings).sitting_features(held)
+            deviation = posterior.variance.deviation(held.user, held.item)
+            design = sittings.features(held, prediction, deviation, posterior.terms(held)["time"])
             errors = held.rating - prediction.clip(*ratings.scale)
             of_sittings = ridge(design, errors, ratings.deviation)
             prediction = prediction + design @ of_sittings
@@ -94,5 +94,5 @@ class Calibration:
 
 
 def _typical_deviation(posterior: Posterior, ratings: Ratings) -> float:
-    rows = sample(ratings)
+    rows = evenly_spaced(ratings)
     return float(np.median(posterior.variance.deviation(rows.user, rows.item)))

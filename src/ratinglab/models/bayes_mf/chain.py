@@ -1,5 +1,6 @@
 """The Gibbs sampler. It works on ratings with mean 0 and standard deviation 1."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -56,10 +57,12 @@ class ChainData:
     def of(cls, train: Ratings, random: np.random.Generator, threads: int) -> "ChainData":
         """Sort these ratings, and find their features."""
         ratings = train.take(_order(train.user, train.timestamp))
-        by_item = _order(ratings.item, ratings.timestamp)
         users_items = SparseRows.from_counts(train.user_counts, ratings.item)
-        items_users = SparseRows.from_counts(train.item_counts, ratings.user[by_item])
-        users = embed(users_items, train.item_counts, random, threads)
+        with ThreadPoolExecutor(1) as beside:
+            embedded = beside.submit(embed, users_items, train.item_counts, random, threads)
+            by_item = _order(ratings.item, ratings.timestamp)
+            items_users = SparseRows.from_counts(train.item_counts, ratings.user[by_item])
+        users = embedded.result()
         items = embed(items_users, train.user_counts, random, threads).scores
         facts, described = train.facts if train.catalogue else None, train.user_attributes
         return cls(

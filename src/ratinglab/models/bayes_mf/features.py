@@ -47,7 +47,7 @@ def embed(
     rank = min(_RANK, (2 * len(values) + _FREE_CELLS) // max(matrix.shape))
 
     def multiply(sparse: sparray, dense: Array) -> Array:
-        blocks = np.array_split(dense, dense.shape[1] // _COLUMNS + 1, axis=1)
+        blocks = np.array_split(dense, max(dense.shape[1] // _COLUMNS + 1, 2), axis=1)
         return np.hstack(in_threads(lambda block: sparse @ block, blocks, threads))
 
     def project(basis: Array) -> Array:

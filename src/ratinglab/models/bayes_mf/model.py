@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from statistics import NormalDist
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -41,6 +41,7 @@ class BayesMf(Model):
 
     name = "bayes_mf"
     imports = ("ratinglab.models.bayes_mf.fit", "scipy.sparse.linalg")
+    former_defaults: ClassVar = {"factors": "46", "sweeps": "400"}
 
     factors: Annotated[int, Field(ge=1, le=1024)] | Literal["auto"] = key(
         AUTO, "Factors per user and per item; auto is 14 for sparse data, and up to 78"

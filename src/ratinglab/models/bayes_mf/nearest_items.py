@@ -62,14 +62,14 @@ class NearestItems:
             similarity[row, column] += cosine * (_TITLE_WEIGHT + _TITLE_CUBED_WEIGHT * cosine**2)
             np.fill_diagonal(similarity[:, rows], -np.inf)
             best[rows] = _largest(similarity, best.shape[1])
-            of_audience[rows] = cosines(audience[rows], audience[best[rows]])
+            of_audience[rows] = neighbour_cosines(audience[rows], audience[best[rows]])
             of_title[rows] = np.take_along_axis(titles.toarray(), best[rows], axis=1)
 
         in_threads(search, chunks(len(items), 128), threads)
         return cls(items, counts[items], items[best], of_audience, of_title)
 
 
-def cosines(rows: Array, neighbours: Array) -> Array:
+def neighbour_cosines(rows: Array, neighbours: Array) -> Array:
     """Of each unit row with each of its neighbours' unit rows; 0 where it is negative."""
     products: Array = np.einsum("ik,ijk->ij", rows, neighbours).clip(0)
     return products

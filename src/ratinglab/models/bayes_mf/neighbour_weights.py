@@ -12,10 +12,14 @@ from ratinglab.data.ratings import Ratings
 from ratinglab.kernels import in_threads
 from ratinglab.kernels.gibbs import sum_residual_products
 from ratinglab.models.bayes_mf.features import unit_rows
-from ratinglab.models.bayes_mf.nearest_items import NearestItems, cosines
+from ratinglab.models.bayes_mf.nearest_items import NearestItems, neighbour_cosines
 from ratinglab.models.bayes_mf.ridge import ridge
 from ratinglab.scoring.posterior.posterior import Posterior
-from ratinglab.scoring.posterior.residual_neighbours import ItemNeighbours, ResidualNeighbours
+from ratinglab.scoring.posterior.residual_neighbours import (
+    ItemNeighbours,
+    ResidualNeighbours,
+    sizes_of_rated,
+)
 
 _STEPS_PER_DEVIATION = 32  # so that a byte holds a residual of up to 4 standard deviations
 _BATCH = 1 << 16  # ratings that a thread scores at once
@@ -65,7 +69,7 @@ class NeighbourWeights:
         factors = unit_rows(posterior.item_factors)
         features = _features(
             nearest,
-            factors=cosines(factors[items], factors[nearest.neighbours]),
+            factors=neighbour_cosines(factors[items], factors[nearest.neighbours]),
             covariance=products[items] / shrunk / _STEPS_PER_DEVIATION**2,
             support=raters[items] / shrunk,
         )
@@ -84,7 +88,7 @@ class NeighbourWeights:
         coefficients = np.zeros(design.shape[1])
         for _ in range(_ROUNDS):
             weights = self.term(coefficients).neighbours.weights[held.item]
-            divisor = self.unweighted.divisor(on_neighbours, weights)
+            divisor = self.unweighted.divisor(sizes_of_rated(on_neighbours, weights))
             coefficients = ridge(design / divisor[:, None], residuals, held.deviation)
         return coefficients
 

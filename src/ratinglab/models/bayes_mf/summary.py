@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ratinglab.arrays import Array
+from ratinglab.arrays import Array, chunks
 from ratinglab.data.ratings import Ratings
 from ratinglab.models.bayes_mf.average import Average
 from ratinglab.models.bayes_mf.chain import USER_SCALES
@@ -17,6 +17,7 @@ from ratinglab.scoring.terms import TimeTerm
 SAMPLE = 50_000  # ratings that measure a deviation to a fraction of a percent
 _GAUSSIAN_HALF_WIDTH = 1.2816  # 80% of a Gaussian lies within this many standard deviations
 _COUNTS = 2.0 ** np.arange(12) - 1  # of ratings, for which a new user's variance is tabulated
+_CACHED = 1 << 12  # owners whose temporaries fit the processor's cache
 _DRIFT_LEFT = 0.5  # the share of a path's variance that ratings leave unexplained; set by hand
 
 
@@ -69,27 +70,30 @@ def _predictive_variance(average: Average) -> PredictiveVariance:
 
 def _posterior_variance(side: Side, other: Side, information: Array) -> Array:
     """The variance left in an owner's terms, given the summed precision of its ratings."""
-    free, shares = side.prior.free, other.counts / other.counts.sum()
-    mean_squares = np.einsum("i,ij,ij->j", shares, other.values, other.values)[: len(free)][free]
-    variance = np.zeros(len(information))
-    for square, precision in zip(mean_squares, side.prior.precision[free], strict=True):
-        variance += square / (precision + information * square)
+    free = np.flatnonzero(side.prior.free)
+    shares = (other.counts / other.counts.sum()).astype(np.float32)
+    parts = [shares[part] @ np.square(other.values[part]) for part in chunks(len(shares), _CACHED)]
+    mean_squares, variance = np.sum(parts, axis=0)[free], np.empty(len(information))
+    for part in chunks(len(information), _CACHED):
+        from_ratings = mean_squares[:, None] * information[part].astype(np.float32)
+        variance[part] = mean_squares @ (1 / (side.prior.precision[free, None] + from_ratings))
     # With no rating there are no features either, and the whole population is possible.
-    variance[information == 0] = mean_squares @ side.values.var(axis=0)[: len(free)][free]
+    population = side.values[:: len(side.values) // SAMPLE + 1].var(axis=0)
+    variance[information == 0] = mean_squares @ population[free]
     if side.paths is not None:
         drift = np.square(side.paths.amplitudes).sum(axis=1).mean()
         variance += drift * np.where(information == 0, 1, _DRIFT_LEFT)
     return variance
 
 
-def sample(ratings: Ratings) -> Ratings:
-    """At most `SAMPLE` ratings, evenly spaced."""
+def evenly_spaced(ratings: Ratings) -> Ratings:
+    """At most `SAMPLE` of the ratings."""
     return ratings.take(slice(None, None, len(ratings) // SAMPLE + 1))
 
 
 def effect_sizes(posterior: Posterior, ratings: Ratings) -> pd.DataFrame:
     """The standard deviation of each term over these ratings."""
-    rows = sample(ratings)
+    rows = evenly_spaced(ratings)
     terms = posterior.terms(rows)
     sizes = {name: terms[name].std() for name in ("user", "item", "factors")}
     for term in posterior.time_terms:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -45,54 +46,52 @@ class Posterior(Terms):
     sittings: Sittings | None = None
 
     def predict(self, pairs: Pairs) -> Array:
-        if self.sittings is None or pairs.timestamp is None:
-            return self._with_neighbours(self.total(pairs), pairs)
-        prediction, features = self.sitting_features(pairs)
-        moved: Array = prediction + features @ self.sittings.coefficients
+        terms = self._score_terms(pairs)
+        prediction = self._rating(reduce(np.add, terms.values()), pairs.user, pairs.item)
+        moved: Array = prediction + self._sitting(pairs, prediction, terms)
         return moved
 
-    def sitting_features(self, pairs: Pairs) -> tuple[Array, Array]:
-        """The predictions without the sittings' term, and its features."""
-        assert self.sittings is not None
-        terms = super().terms(pairs)
-        prediction = self._with_neighbours(np.sum(list(terms.values()), axis=0), pairs)
-        deviation = self.variance.deviation(pairs.user, pairs.item)
-        return prediction, self.sittings.features(pairs, prediction, deviation, terms["time"])
-
-    def _with_neighbours(self, total: Array, pairs: Pairs) -> Array:
-        if self.residual_neighbours is not None:
-            total += self.residual_neighbours.effect(pairs)
-        return self._rating(total, pairs.user, pairs.item)
+    def terms(self, pairs: Pairs) -> dict[str, Array]:
+        terms = self._score_terms(pairs)
+        score = reduce(np.add, terms.values())
+        prediction = self._rating(score, pairs.user, pairs.item)
+        if self.sittings is not None:
+            terms["sitting"] = self._sitting(pairs, prediction, terms)
+        if self.link is not None:
+            terms["link"] = prediction - score
+        return terms
 
     def predict_grid(self, users: Array, items: Array) -> Array:
         score = super().predict_grid(users, items)
         if self.residual_neighbours is not None:
             score += self.residual_neighbours.grid(users, items)
+        for _, effect in self._unknown_effects(users[:, None], items):
+            score += effect
         return self._rating(score, users[:, None], items)
-
-    def terms(self, pairs: Pairs) -> dict[str, Array]:
-        terms = super().terms(pairs)
-        for name, effect in self._unknown_effects(pairs.user, pairs.item):
-            terms[name] = terms[name] + effect
-        if self.residual_neighbours is not None:
-            terms["residual neighbours"] = self.residual_neighbours.effect(pairs)
-        if self.sittings is not None:
-            terms["sitting"] = np.zeros(len(pairs))
-            if pairs.timestamp is not None:
-                terms["sitting"] += self.sitting_features(pairs)[1] @ self.sittings.coefficients
-        if self.link is not None:
-            terms["link"] = self.predict(pairs) - sum(terms.values())
-        return terms
 
     def without_users(self) -> Self:
         return replace(super().without_users(), sittings=None)
 
+    def _score_terms(self, pairs: Pairs) -> dict[str, Array]:
+        terms = super().terms(pairs)
+        for name, effect in self._unknown_effects(pairs.user, pairs.item):
+            terms[name] = terms.get(name, 0) + effect
+        if self.residual_neighbours is not None:
+            terms["residual neighbours"] = self.residual_neighbours.effect(pairs)
+        return terms
+
     def _rating(self, score: Array, user: Array, item: Array) -> Array:
-        for _, effect in self._unknown_effects(user, item):
-            score += effect
         if self.link is None:
             return score
         return self.link.expected_rating(score, self.variance.deviation(user, item))
+
+    def _sitting(self, pairs: Pairs, prediction: Array, terms: dict[str, Array]) -> Array:
+        if self.sittings is None or pairs.timestamp is None:
+            return np.zeros(len(pairs))
+        deviation = self.variance.deviation(pairs.user, pairs.item)
+        features = self.sittings.features(pairs, prediction, deviation, terms["time"])
+        effect: Array = features @ self.sittings.coefficients
+        return effect
 
     def _unknown_effects(self, user: Array, item: Array) -> Iterator[tuple[str, Array]]:
         """What stands in for the user's and the item's term where unknown. The codes broadcast."""

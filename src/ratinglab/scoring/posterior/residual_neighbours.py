@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -92,7 +92,7 @@ class ResidualNeighbours:
         """The term for each row of these residuals, given their `weights_on` some items."""
         rounded = _round(residuals, self.unit)
         sizes = (rounded != 0) @ np.abs(weights)
-        effect: Array = rounded @ weights * self.unit / (1 + self.saturation * sizes)
+        effect: Array = rounded @ weights * self.unit / self.divisor(sizes)
         return effect
 
     def batches(self, pairs: Pairs) -> Iterator[tuple[Array, Array]]:
@@ -124,12 +124,11 @@ class ResidualNeighbours:
         for rows, residuals in self.batches(pairs):
             weights = self.neighbours.weights.take(pairs.item.take(rows), axis=0)
             sums = np.einsum("ij,ij->i", weights, residuals.astype(np.float32))
-            effect[rows] = sums / self.divisor(residuals, weights)
+            effect[rows] = sums / self.divisor(sizes_of_rated(residuals, weights))
         return effect * self.unit
 
-    def divisor(self, residuals: Array, weights: Array) -> Array:
-        """For each pair, given the residuals on its neighbours and their weights."""
-        sizes: Array = np.einsum("ij,ij->i", np.abs(weights), (residuals != 0).astype(np.float32))
+    def divisor(self, sizes: Array) -> Array:
+        """Given the summed sizes of the weights of the neighbours that were rated."""
         return 1 + self.saturation * sizes
 
     def grid(self, users: Array, items: Array) -> Array:
@@ -137,22 +136,27 @@ class ResidualNeighbours:
         links, n_items = self.neighbours.transposed, len(self.neighbours)
         column = np.where((items >= 0) & (items < n_items), items, n_items)  # the last stays 0
         grid = np.empty((len(users), len(items)), np.float32)
-        users = np.where(users < len(self.residuals), users, -1)
-        firsts = look_up(self.residuals.indptr, users)
-        stops = firsts + look_up(self.residuals.counts, users)
-        for row, own in enumerate(map(slice, firsts, stops)):
-            residuals = self.residuals.values[own]
-            rated, residuals = (
-                self.residuals.indices[own][residuals != 0],
-                residuals[residuals != 0],
-            )
+        own = self.residuals.take(np.where(users < len(self.residuals), users, -1))
+        for row, entries in enumerate(starmap(slice, pairwise(own.indptr))):
+            residuals = own.values[entries]
+            rated = own.indices[entries][residuals != 0]
             counts = links.counts.take(rated)
-            entries = ranges(links.indptr.take(rated), counts)
-            targets, weights = links.indices.take(entries), links.values.take(entries)
-            sums = np.bincount(targets, weights * np.repeat(residuals, counts), n_items + 1)
-            sizes = np.bincount(targets, np.abs(weights), n_items + 1)
-            grid[row] = (self.unit * sums / (1 + self.saturation * sizes)).take(column)
+            linked = ranges(links.indptr.take(rated), counts)
+            targets, weights = links.indices.take(linked), links.values.take(linked)
+            products = weights * np.repeat(residuals[residuals != 0], counts)
+            sums = np.bincount(targets, products, n_items + 1).astype(np.float32)
+            sums /= self.divisor(
+                np.bincount(targets, np.abs(weights), len(sums)).astype(np.float32)
+            )
+            sums.take(column, out=grid[row], mode="clip")
+        grid *= self.unit
         return grid
+
+
+def sizes_of_rated(residuals: Array, weights: Array) -> Array:
+    """For each pair, given the residuals on its neighbours and their weights."""
+    sizes: Array = np.einsum("ij,ij->i", np.abs(weights), (residuals != 0).astype(np.float32))
+    return sizes
 
 
 def _round(residuals: Array, unit: float) -> Array:
