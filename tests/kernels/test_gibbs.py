@@ -1,14 +1,14 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.sparse import csc_array
 
 from ratinglab.kernels.gibbs import (
     draw_coefficients,
-    draw_paths,
     draw_sparse_weights,
     sum_residual_products,
 )
+from ratinglab.kernels.paths import draw_paths
 
 OVERRELAXATIONS = st.sampled_from([0.0, 0.9])
 
@@ -57,6 +57,7 @@ def test_coefficients_equal_plain_numpy(counts, width, alpha):
 
 
 @given(st.lists(st.integers(1, 6), min_size=1, max_size=4), OVERRELAXATIONS)
+@example([3] * 100 + [300, 1, 255, 1, 2], 0.9)  # several stretches
 def test_paths_equal_a_dense_gaussian_process(counts, alpha):
     random = np.random.default_rng(counts)
     indptr, knots = np.cumsum([0, *counts]), sum(counts)

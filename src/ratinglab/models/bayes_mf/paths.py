@@ -4,7 +4,7 @@ import numpy as np
 
 from ratinglab.arrays import Array, chunks
 from ratinglab.data.sparse_rows import SparseRows
-from ratinglab.kernels.gibbs import draw_paths
+from ratinglab.kernels.paths import draw_paths
 from ratinglab.models.bayes_mf.shards import Shard
 from ratinglab.scoring.posterior.drift import Drift, ItemPeriods, correlation, quantise
 from ratinglab.scoring.posterior.timelines import group_into_knots, since_origin
