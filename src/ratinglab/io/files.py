@@ -22,6 +22,7 @@ File = Path | zipfile.Path
 
 BLOCK = 1 << 22  # characters handled at once
 _PIECES = 64  # of a block: small ones are decoded within the processor's cache
+_LONG_FILE = 1 << 21  # lines, after which blocks are four times as long: each has fixed costs
 _HEAD_BYTES = 1 << 16  # at least, to see a file's format and dialect in
 LONGEST_LINE = 1 << 26
 
@@ -129,7 +130,7 @@ def _blocks(file: File, encoding: str) -> Iterator[tuple[int, bytes]]:
         except LookupError:
             raise RatinglabError(f"encoding={encoding}: no such encoding") from None
         line = 1
-        while block := _whole_rows(text):
+        while block := _whole_rows(text, _PIECES if line < _LONG_FILE else 4 * _PIECES):
             if b"\0" in block:
                 raise RatinglabError(
                     f"{file} holds NUL bytes: it is damaged, packed with something other than "
@@ -139,9 +140,9 @@ def _blocks(file: File, encoding: str) -> Iterator[tuple[int, bytes]]:
             line += _count_lines(block)
 
 
-def _whole_rows(text: IO[str]) -> bytes:
+def _whole_rows(text: IO[str], count: int) -> bytes:
     """Up to a line end outside quotes. A quote that stays open for another block is a stray."""
-    pieces = [text.read(BLOCK // _PIECES).encode() for _ in range(_PIECES)]
+    pieces = [text.read(BLOCK // _PIECES).encode() for _ in range(count)]
     pieces.append(text.readline(LONGEST_LINE).encode())
     if len(pieces[-1]) >= LONGEST_LINE and not pieces[0].lstrip().startswith((b"[", b"{")):
         raise RuntimeError(f"a line is over {LONGEST_LINE >> 20} MB long")
