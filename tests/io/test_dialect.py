@@ -117,6 +117,19 @@ def test_what_only_the_end_of_a_file_shows(tmp_path, monkeypatch):
     assert frame.iloc[-1].tolist() == ["007", "é", 3.5, 1_581_552_000]
 
 
+@pytest.mark.parametrize("spell", [int, float, "u{}".format])
+def test_ids_that_come_in_runs_in_a_long_file(spell, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK", 1 << 14)
+    monkeypatch.setattr(files, "_LONG_FILE", 2000)
+    random = np.random.default_rng(0)
+    user = random.integers(1, 40, 300).repeat(random.integers(1, 60, 300))  # users come back
+    rows = pd.DataFrame({"user": map(spell, user), "item": range(len(user)), "rating": user % 5})
+    rows.to_csv(tmp_path / "r.csv", index=False)
+    expected = [f"u{n}" if isinstance(spell(1), str) else str(n) for n in user]
+    for source in (rows, tmp_path / "r.csv"):
+        assert load_ratings(source, unrated="none").to_frame()["user"].tolist() == expected
+
+
 def test_counted_times_stay_counts_in_every_batch(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "BLOCK", 1 << 10)
     (tmp_path / "r.csv").write_text("".join(f"{n},1,{n % 5},{n * 100}\n" for n in range(600)))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 ERAS = ("1970s or earlier", "1980s", "1990s", "2000s", "2010s or later")
 _SINGULAR_VALUES = 100
-_TOLERANCE = 1e-3  # gives the values to about seven digits, and the vectors are not used
+_TOLERANCE = 1e-3  # gives the values to six digits or more, and the vectors are not used
 _MAX_GENRES = 40
 
 

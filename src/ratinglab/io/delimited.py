@@ -113,11 +113,11 @@ def _parse(
     names = [str(n) for n in range((width - 1) * step + 1)]
     types = {name: pa.null() for n, name in enumerate(names) if n % step}
     types |= {names[n * step]: pa.string() for n in roles.values()}
-    # Arrow parses pieces of the text on several cores, and refuses a row that is longer than one.
+    # Arrow parses the text in pieces that stay in the cache, and refuses a longer row.
     piece = len(text) + 1 if tidied else None
     table = pyarrow.csv.read_csv(
         pa.BufferReader(text or b"\n"),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=piece),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=piece, use_threads=False),
         pyarrow.csv.ParseOptions(
             delimiter=separator[0],
             quote_char=False if tidied else '"',

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from ratinglab.io.columns import Columns, is_number
 from ratinglab.io.delimited import UNUSED, Block
 from ratinglab.io.files import Text
+from ratinglab.io.parallel import in_parallel
 from ratinglab.io.tables import HEAD_ROWS, Batch, Roles, Table, filled
 
 _SEPARATORS = ("::", "\t", ";", ",", "|", "\x01", " ")  # of equals, the earliest wins
@@ -27,11 +28,14 @@ def delimited_table(text: Text, columns: Columns, is_matrix: bool) -> Table:
     first_line = lines[-len(body)] if body else max(lines, default=0) + 1
     body = [(row + [""] * len(names))[: len(names)] for row in body]
 
-    def read(roles: Roles) -> Iterator[Batch]:
+    def blocks() -> Iterator[Block]:
         for line, block in text.blocks():
             skip = max(first_line - line, 0)
             if rest := b"".join(block.split(b"\n", skip)[skip:]):
-                yield Block(text.label, rest, line + skip, separator).batch(len(names), roles)
+                yield Block(text.label, rest, line + skip, separator)
+
+    def read(roles: Roles) -> Iterator[Batch]:
+        return in_parallel(lambda block: block.batch(len(names), roles), blocks())
 
     return Table(text.label, names, lambda: body, read, text.lines)
 

@@ -22,7 +22,7 @@ File = Path | zipfile.Path
 
 BLOCK = 1 << 22  # characters handled at once
 _PIECES = 64  # of a block: small ones are decoded within the processor's cache
-_LONG_FILE = 1 << 21  # lines, after which blocks are four times as long: each has fixed costs
+_LONG_FILE = 1 << 24  # lines, after which blocks are four times as long: each has fixed costs
 _HEAD_BYTES = 1 << 16  # at least, to see a file's format and dialect in
 LONGEST_LINE = 1 << 26
 

@@ -125,14 +125,17 @@ def _year(text: str) -> int:
 
 def _encoded(ids: pa.Array) -> pa.DictionaryArray:
     """Most files go user by user, and then only the first id of each run needs hashing."""
-    if ids.null_count or len(ids) < _PROBE or len(ids[:_PROBE].unique()) > _PROBE // 10:
+    if ids.null_count or len(ids) < _PROBE or len(_run_starts(ids[:_PROBE])) > _PROBE // 10:
         return ids.dictionary_encode()
-    starts = np.append(
-        0, 1 + pc.indices_nonzero(pc.not_equal(ids[1:], ids[:-1])).to_numpy().astype(int)
-    )
+    starts = _run_starts(ids)
     firsts = ids.take(starts).dictionary_encode()
     codes = firsts.indices.to_numpy().repeat(np.diff(starts, append=len(ids)))
     return pa.DictionaryArray.from_arrays(codes, firsts.dictionary, safe=False)
+
+
+def _run_starts(ids: pa.Array) -> Array:
+    changes = pc.not_equal(ids[1:], ids[:-1]).to_numpy(zero_copy_only=False)
+    return np.flatnonzero(np.append(True, changes))
 
 
 def _missing(ids: pa.DictionaryArray) -> Array:
