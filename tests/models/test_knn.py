@@ -140,9 +140,11 @@ def test_many_lists_are_the_ranked_predictions_bit_for_bit(model, density, n, un
     best = items[np.argsort(-grid[:, items], axis=1, kind="stable")[:, :n]]
     scores = np.take_along_axis(grid, best, axis=1)
 
-    lists = top_n(fitted, users, seen, items, n)
-    assert np.array_equal(lists.scores, scores)
-    assert np.array_equal(lists.best, np.where(scores > -np.inf, best, -1))
+    top_n(fitted, users, seen, items[::-1], n)  # what it keeps of one call must not spoil the next
+    for _ in range(2):
+        lists = top_n(fitted, users, seen, items, n)
+        assert np.array_equal(lists.scores, scores)
+        assert np.array_equal(lists.best, np.where(scores > -np.inf, best, -1))
 
 
 @BOTH
